@@ -17,7 +17,7 @@ TESTS = glob(["tests/**/*_test.py"])
 filegroup(
     name = "muzero_tf_lib",
     srcs = glob([
-        "flags/*.flags",
+        "flags/**/*.flags",
         "muzero_tf/**/*.py",
         "muzero_tf/py.typed",
     ]),

@@ -28,13 +28,14 @@ echo "Install it, or name it: make $(MAKECMDGOALS) PYTHON=/path/to/python3.11" >
 exit 1
 endef
 
-.PHONY: help train test lint format docs install peers bench
+.PHONY: help train test test-slow test-all lint format docs install peers bench
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
 help:
 	@echo "make train    train MuZero on CartPole; ARGS=--seed=1 adds flags"
-	@echo "make test     run the tests; ARGS=tests/cli picks some"
+	@echo "make test     run the quick tests; ARGS=tests/cli picks some"
+	@echo "make test-all run those, and then the slow ones"
 	@echo "make lint     check style, types and the layer rule"
 	@echo "make format   apply ruff's fixes and formatting"
 	@echo "make docs     write docs/flags.md from the config dataclasses"
@@ -46,7 +47,12 @@ train: $(VENV)/.installed
 	"$(BIN)/python" -m muzero_tf.train --config=cartpole $(ARGS)
 
 test: install
-	"$(BIN)/python" -m pytest --numprocesses=$(TEST_WORKERS) $(ARGS)
+	"$(BIN)/python" -m pytest --numprocesses=$(TEST_WORKERS) -m "not slow" $(ARGS)
+
+test-slow: install
+	"$(BIN)/python" -m pytest --numprocesses=$(TEST_WORKERS) -m slow $(ARGS)
+
+test-all: test test-slow
 
 lint: install
 	"$(BIN)/ruff" check .

@@ -12,7 +12,7 @@ import numpy as np
 import pyspiel
 
 import muzero_tf
-from muzero_tf.agents.opponents.minimax import Minimax
+from muzero_tf.envs.opponents.minimax import Minimax
 
 
 def lines(agent, game) -> None:

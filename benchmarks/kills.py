@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import processes
-from muzero_tf.runtime.run_directory import RunDirectory
+from muzero_tf.storage.run_directory import RunDirectory
 
 FLAGS = dict(
     config="cartpole",

@@ -9,7 +9,7 @@ from pathlib import Path
 import gymnasium
 
 from benchmarks import processes
-from tests.runtime.cluster.two_nodes import two_nodes
+from tests.training.two_nodes import two_nodes
 
 
 class SlowCartPole(gymnasium.Wrapper):

@@ -3,7 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from muzero_tf import tensorflow_setup
 from muzero_tf.errors import UserError
 
 if TYPE_CHECKING:
@@ -11,8 +10,6 @@ if TYPE_CHECKING:
     from muzero_tf.api import fit, load, make_env
 
 __all__ = ["UserError", "extend", "fit", "load", "make_env", "ops", "search"]
-
-tensorflow_setup.prepare_import()
 
 
 def __getattr__(name: str) -> Any:

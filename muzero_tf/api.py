@@ -5,16 +5,18 @@ from typing import Any
 
 import gymnasium
 
-from muzero_tf import references
-from muzero_tf.agents.config import TaskAgentConfig
-from muzero_tf.cli import messages, presets
-from muzero_tf.envs import arguments, old_gym, source
+from muzero_tf import tensorflow_setup
+from muzero_tf.cli import messages
+from muzero_tf.config import references
+from muzero_tf.config.options import values_of
+from muzero_tf.envs import arguments, source
+from muzero_tf.envs.adapters import old_gym
 from muzero_tf.errors import UserError
-from muzero_tf.runtime import training
-from muzero_tf.runtime.config import LoadConfig
-from muzero_tf.runtime.progress import Callback, Run
-from muzero_tf.runtime.run_directory import RunDirectory
-from muzero_tf.runtime.saved_agent import SavedAgent, Snapshot, read_saved
+from muzero_tf.inference.config import LoadConfig
+from muzero_tf.inference.snapshot import open_agent
+from muzero_tf.storage.run_directory import RunDirectory
+from muzero_tf.training import launch, request
+from muzero_tf.training.progress import Callback, Run
 
 
 def fit(
@@ -37,6 +39,7 @@ def fit(
         raise UserError(
             "The first argument is a preset or a flagfile. Pass an environment as env=."
         )
+    tensorflow_setup.prepare_import()
     factory = None
     if not isinstance(flags.get("env", ""), str):
         factory = flags["env"]
@@ -51,8 +54,13 @@ def fit(
         flags["agent"] = references.Reference.to(flags["agent"])
     if flags.get("run_dir", "") is None:
         del flags["run_dir"]
-    given = presets.resolve(flags | {"config": config})
-    run = training.train(given, factory, callback)
+    asked = request.RequestConfig(print_config=flags.pop("print_config", False))
+    sourced = request.parse(flags | {"config": config})
+    given = values_of(sourced)
+    if asked.print_config:
+        print(launch.resolved(given, factory).as_flagfile(sourced))
+        return None  # type: ignore[return-value]  # There is no run.
+    run = launch.train(given, factory, callback)
     if not given.get("quiet"):
         print(messages.closing_lines(run, RunDirectory(run.run_dir).stored_flags()))
     return run
@@ -75,10 +83,7 @@ def load(
             code but this package's is run.
     """
     config = LoadConfig(os.fspath(run_dir), checkpoint, num_simulations, allow_imports)
-    saved = read_saved(config)
-    if isinstance(saved.settings.agent, TaskAgentConfig):
-        return saved.settings.agent.make_agent().make_solver(saved.weights)
-    return SavedAgent(Snapshot(config, saved))
+    return open_agent(config).agent()
 
 
 def make_env(name: str, env_kwargs: Any = None) -> gymnasium.Env:

@@ -8,15 +8,15 @@ import json
 import sys
 from typing import Any
 
+from muzero_tf.checkup import report
+from muzero_tf.checkup.config import CheckConfig
 from muzero_tf.cli import catalogue, command_line, messages
 from muzero_tf.errors import UserError
-from muzero_tf.runtime.checkup import report
-from muzero_tf.runtime.config import CheckConfig
 
 
 def main(flags: dict[str, Any]) -> None:
     """Prints the findings. The status is 2 if one of them would stop a run."""
-    config = CheckConfig(**flags)
+    config = CheckConfig.parse(flags)
     with contextlib.redirect_stdout(sys.stderr):  # Whatever the environment prints.
         result = report.check(config)
     print(json.dumps(result) if config.json else messages.check_lines(result, config.env_kwargs))

@@ -13,17 +13,18 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from muzero_tf.cli import catalogue, command_line, messages, study
+from muzero_tf.cli import catalogue, command_line, messages
 from muzero_tf.errors import UserError
 from muzero_tf.reporting import comparison, console, curves, figures
-from muzero_tf.runtime.config import CompareConfig
-from muzero_tf.runtime.records import read_records
+from muzero_tf.studies import comparing
+from muzero_tf.studies.config import CompareConfig
+from muzero_tf.studies.records import read_records
 
 
 def main(flags: dict[str, Any], folders: list[str]) -> None:
     """Prints the table, and writes it and the plots to `--output`."""
     variants = flags.pop("variant", [])
-    config = CompareConfig.from_values(flags)
+    config = CompareConfig.parse(flags)
     shared = {name: value for name, value in flags.items() if name not in config.options()}
     output, failed = Path(config.output).expanduser(), {}
     if not (folders or shared or variants or config.agents):
@@ -36,8 +37,8 @@ def main(flags: dict[str, Any], folders: list[str]) -> None:
     read_records(folders)
     if shared or variants or config.agents:
         with console.showing_logs(), contextlib.redirect_stdout(sys.stderr):
-            planned = study.plan_runs(config, variants, shared, output / "runs")
-            failed = study.make_runs(planned, config.parallel)
+            planned = comparing.plan_runs(config, variants, shared, output / "runs")
+            failed = comparing.make_runs(planned, config.parallel)
         folders = folders + [str(path) for path in planned if (path / "config.flags").exists()]
 
     if groups := comparison.grouped(read_records(folders)):

@@ -9,20 +9,20 @@ import sys
 from typing import Any
 
 from muzero_tf.cli import catalogue, command_line, messages
+from muzero_tf.inference.config import EvaluateConfig
+from muzero_tf.inference.snapshot import open_agent
 from muzero_tf.reporting import console
-from muzero_tf.runtime.config import EvaluateConfig
-from muzero_tf.runtime.run_directory import RunDirectory
 
 
 def main(flags: dict[str, Any]) -> None:
     """Prints the score."""
-    config = EvaluateConfig(**flags)
-    RunDirectory.existing(config.run_dir)
-    from muzero_tf.runtime import scoring  # The checks above answer without TensorFlow.
-
+    config = EvaluateConfig.parse(flags)
     # Standard output is kept for the result, whatever the environment prints.
     with console.showing_logs(), contextlib.redirect_stdout(sys.stderr):
-        result = scoring.score(config)
+        snapshot = open_agent(config)
+        from muzero_tf.inference import scoring  # The checks above answer without TensorFlow.
+
+        result = scoring.score(config, snapshot)
     print(json.dumps(result) if config.json else messages.evaluation_lines(result))
 
 

@@ -7,19 +7,19 @@ import json
 from typing import Any
 
 from muzero_tf.cli import catalogue, command_line, messages
+from muzero_tf.inference.config import ExportConfig
+from muzero_tf.inference.snapshot import open_agent
 from muzero_tf.reporting import console
-from muzero_tf.runtime.config import ExportConfig
-from muzero_tf.runtime.saved_agent import read_saved
 
 
 def main(flags: dict[str, Any]) -> None:
     """Prints the model's inputs, an example request and the latency."""
-    config = ExportConfig(**flags)
+    config = ExportConfig.parse(flags)
     with console.showing_logs():
-        saved = read_saved(config)
-        from muzero_tf.runtime import exporting  # The checks above answer without TensorFlow.
+        snapshot = open_agent(config)
+        from muzero_tf.inference import exporting  # The checks above answer without TensorFlow.
 
-        result = exporting.export(config, saved)
+        result = exporting.export(config, snapshot)
     print(json.dumps(result) if config.json else messages.export_lines(result))
 
 

@@ -7,15 +7,15 @@ import contextlib
 from typing import Any
 
 from muzero_tf.cli import catalogue, command_line
-from muzero_tf.cli.table import Table
+from muzero_tf.cli.terminal_game import TerminalGame
+from muzero_tf.inference.config import PlayConfig
 from muzero_tf.reporting import console
-from muzero_tf.runtime.config import PlayConfig
 
 
 def main(flags: dict[str, Any]) -> None:
     """Plays one game."""
-    with console.showing_logs(), contextlib.closing(Table(PlayConfig(**flags))) as table:
-        table.play()
+    with console.showing_logs(), contextlib.closing(TerminalGame(PlayConfig.parse(flags))) as game:
+        game.play()
 
 
 if __name__ == "__main__":

@@ -1,9 +1,15 @@
-"""Settings that TensorFlow and Keras read once, when they are first imported."""
+"""The environment variables that TensorFlow and Keras read once.
+
+`tf.function` takes no compiler options, so they are set here, when a binary, a run or a loaded
+agent starts. Importing the package sets none. A variable that the user has set is kept.
+"""
 
 import atexit
 import gc
 import os
 import sys
+
+from muzero_tf.errors import UserError
 
 # Keras and TensorFlow import these if they are installed, for features that no agent uses.
 _UNUSED_BY_AGENTS = ("scipy", "matplotlib", "pandas")
@@ -14,50 +20,49 @@ _owns_process = False
 
 
 def prepare_import() -> None:
-    """Selects Keras's backend and quiets start-up, unless the user has set these variables."""
+    """Selects Keras's backend and quiets start-up. The user's modules may import both next."""
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # oneDNN announces itself whatever the log level, and XLA brings kernels of its own.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     # Otherwise the first process to touch a GPU takes all of its memory.
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    given = os.environ.get("XLA_FLAGS", "").strip()
-    names_a_file = given and not given.startswith("-")
-    if not names_a_file and "--xla_disable_hlo_passes" not in given:
-        os.environ["XLA_FLAGS"] = f"{given} {_UNSPLIT}".strip()
 
 
 def take_over_process() -> None:
     """For a binary: shortens start-up and exit, in ways that a caller's program might mind."""
     global _owns_process
     _owns_process = True
+    prepare_import()
     # Importing and tracing make a million objects that all live on, and that each pass would scan.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
 
 
-def import_tensorflow(one_device: bool, searches: bool) -> None:
-    """Imports it. In a binary, it does not see the packages that it would load in vain.
+def start(*, searches: bool = True, one_device: bool = False, one_thread: bool = False) -> None:
+    """Chooses the compiler's options and the thread pools, and imports TensorFlow.
 
     Args:
+        searches: whether the agent builds search trees. Outside a binary, a later one may.
         one_device: whether no step has to run on several devices at once.
-        searches: whether the agent builds search trees.
+        one_thread: whether the process has been given one CPU.
     """
-    if _owns_process and one_device:
+    prepare_import()
+    if one_thread:
+        os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
+    elif _owns_process and one_device:
         # A compiled step is one operation. -1 runs it in the caller's thread, saving two wake-ups.
         os.environ.setdefault("TF_NUM_INTEROP_THREADS", "-1")
-    if _owns_process and not searches:
-        os.environ["XLA_FLAGS"] = os.environ["XLA_FLAGS"].replace(_UNSPLIT, "").strip()
+    given = os.environ.get("XLA_FLAGS", "").strip()
+    users_choice = "--xla_disable_hlo_passes" in given or given[:1] not in "-"  # Or a file's name.
+    if (searches or not _owns_process) and not users_choice:
+        os.environ["XLA_FLAGS"] = f"{given} {_UNSPLIT}".strip()
     hidden = [name for name in _UNUSED_BY_AGENTS if _owns_process and name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
-        import keras  # noqa: F401
+        import keras
     finally:
         for name in hidden:
             del sys.modules[name]
-
-
-def use_one_thread() -> None:
-    """Sizes the thread pools for a process that has been given one CPU."""
-    for name in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
-        os.environ[name] = "1"
+    if (backend := keras.config.backend()) != "tensorflow":
+        raise UserError(f"Keras was imported with {backend}. Set KERAS_BACKEND=tensorflow.")

@@ -12,22 +12,23 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from muzero_tf import flagfile
-from muzero_tf.cli import catalogue, command_line, messages, presets
+from muzero_tf.cli import catalogue, command_line, messages
+from muzero_tf.config import flagfile
+from muzero_tf.config.options import as_text
 from muzero_tf.errors import UserError
-from muzero_tf.options import as_text
 from muzero_tf.reporting import console
-from muzero_tf.runtime import search_space, training
-from muzero_tf.runtime.archive import atomic_file
-from muzero_tf.runtime.config import TuneConfig
-from muzero_tf.runtime.run_directory import RunDirectory
+from muzero_tf.storage.archive import atomic_file
+from muzero_tf.storage.run_directory import RunDirectory
+from muzero_tf.studies import search_space
+from muzero_tf.studies.config import TuneConfig
+from muzero_tf.training import launch, request
 
 
 def main(flags: dict[str, Any]) -> None:
     """Prints every trial's score."""
     spaces = flags.pop("space", [])
-    config = TuneConfig.from_values(flags)
-    base = presets.resolve({name: x for name, x in flags.items() if name not in config.options()})
+    config = TuneConfig.parse(flags)
+    base = request.resolve({name: x for name, x in flags.items() if name not in config.options()})
     folder = Path(base.pop("run_dir", "") or RunDirectory.unique("tune").path).expanduser()
     output = Path(config.output).expanduser() if config.output else folder / "best.flags"
     if folder.is_file() or (folder.exists() and any(folder.iterdir())):
@@ -35,11 +36,11 @@ def main(flags: dict[str, Any]) -> None:
     if output.exists():
         raise UserError(f"--output={output} exists. Remove it, or choose another name.")
     with console.showing_logs(), contextlib.redirect_stdout(sys.stderr):
-        settings, _ = training.new_run(base)
+        settings, _ = launch.new_run(base)
         points = search_space.draw(spaces, settings, config.trials)
         for point in points:
-            training.new_run(base | point)
-        from muzero_tf.runtime.cluster import tuning  # The checks above answer without Ray.
+            launch.new_run(base | point)
+        from muzero_tf.studies import tuning  # The checks above answer without Ray.
 
         try:
             output.parent.mkdir(parents=True, exist_ok=True)

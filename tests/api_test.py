@@ -8,7 +8,7 @@ import pytest
 
 import muzero_tf
 from muzero_tf import UserError
-from muzero_tf.runtime.run_directory import RunDirectory
+from muzero_tf.storage.run_directory import RunDirectory
 from tests import runs
 from tests.runs import TINY
 from tests.tiny_envs import Drift, ThreeEndings

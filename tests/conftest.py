@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 
-import muzero_tf  # noqa: F401  It selects Keras's backend and quiets TensorFlow.
+from muzero_tf import tensorflow_setup
 
 gc.set_threshold(200_000)  # As in the binaries.
 
@@ -16,3 +16,5 @@ if "TF_XLA_FLAGS" not in os.environ:
     cache = tempfile.mkdtemp(prefix="xla-cache-")
     atexit.register(shutil.rmtree, cache, ignore_errors=True)
     os.environ["TF_XLA_FLAGS"] = f"--tf_xla_persistent_cache_directory={cache}"
+
+tensorflow_setup.start()

@@ -44,7 +44,7 @@ def test_a_time_limit_bootstraps_and_termination_wins(agent, tmp_path):
     # Half of all time limits fall on the last step of a segment.
     run = fit(agent, tmp_path, env=ThreeEndings, discount=0.9, segment_steps=2, max_env_steps=5000)
     loaded = muzero_tf.load(run, checkpoint="latest")
-    assert [loaded.value(ending) for ending in range(3)] == pytest.approx([10, 1, 1], rel=0.15)
+    assert [loaded.value(ending) for ending in range(3)] == pytest.approx([10, 1, 1], rel=0.05)
 
 
 @every_agent
@@ -85,16 +85,19 @@ def test_resuming_changes_nothing_and_every_metric_is_documented(agent, tmp_path
     assert [tag for tag in tags if f"`{tag}`" not in text] == []
 
 
-# tests/runtime/cluster runs MuZero on Ray, and kills its actors.
+# tests/training/ray_test.py runs MuZero on Ray, and kills its actors.
 @pytest.mark.parametrize("agent", ["dqn", "ppo", "appo"])
 def test_it_learns_on_ray_with_the_lag_that_it_allows(agent, tmp_path):
-    run = fit(agent, tmp_path, env=MaskedCue, history=1, num_actors=2, max_env_steps=6000)
+    flags = dict(env=MaskedCue, history=1, num_actors=2, max_env_steps=6000)
+    run = fit(agent, tmp_path, **flags, log_every_steps=64)  # A row for each segment.
     assert run.final_return == 1
     lags = [row["learner/policy_lag"] for row in runs.metrics(run) if "learner/policy_lag" in row]
     if agent == "ppo":
         assert set(lags) == {0}
-    if agent == "appo":  # Two actors are each two segments ahead, and a segment earns 8 updates.
-        assert 8 <= statistics.median(lags) <= (2 * 2 + 1) * 8
+    if agent == "appo":
+        # Two actors each have two segments under way, and a segment earns 8 updates. One may be
+        # overtaken, but only by others that then wait less, so their mean cannot pass 4 segments.
+        assert 3 * 8 < statistics.mean(lags) <= 2 * 2 * 8
 
 
 @pytest.mark.parametrize("agent", ["ppo", "appo"])

@@ -9,8 +9,8 @@ import tensorflow as tf
 
 import muzero_tf
 from muzero_tf import UserError, extend
-from muzero_tf.cli import presets
-from muzero_tf.runtime.training import new_run
+from muzero_tf.training import request
+from muzero_tf.training.launch import new_run
 from tests import runs
 from tests.runs import TINY
 
@@ -30,7 +30,7 @@ def test_the_example_trains_resumes_and_exports(tmp_path):
     for path in ("inverse/0/kernel", "dynamics/1/recurrent_kernel"):
         assert (earlier[path] != runs.latest_weights(whole)[path]).any()
     assert ("scalars", "loss/inverse") in runs.event_steps(whole)
-    assert presets.read_config(whole.run_dir / "config.flags")["inverse_weight"] == 2
+    assert request.read_config(whole.run_dir / "config.flags")["inverse_weight"] == 2
 
     with pytest.raises(UserError, match="allow_imports"):
         muzero_tf.load(whole)
@@ -81,9 +81,9 @@ def test_the_other_networks_and_the_whole_loss_are_replaced_on_ray_too(tmp_path)
 
 def test_a_subclass_s_defaults_win_over_the_suited_ones_and_keep_their_checks():
     flags = dict(env="CartPole-v1", agent=f"{__name__}:Replaced")
-    assert new_run(presets.resolve(flags))[0].agent.num_simulations == 3
+    assert new_run(request.resolve(flags))[0].agent.num_simulations == 3
     with pytest.raises(UserError, match="at least 1"):
-        presets.resolve(flags | dict(num_simulations=0))
+        request.resolve(flags | dict(num_simulations=0))
 
 
 class Undecorated(extend.PpoConfig):

@@ -16,9 +16,6 @@ SMALL = dict(
     unroll_steps=1,
     td_steps=1,
     learning_rate=0.005,
-    # Rewards here differ by tenths, which the default supports are too coarse to learn quickly.
-    reward_support=0.5,
-    value_support=0.5,
     max_env_steps=4000,
     quiet=True,
 )

@@ -3,7 +3,7 @@ import sys
 import zipfile
 
 import muzero_tf
-from muzero_tf.cli.presets import presets
+from muzero_tf.config.presets import presets
 from tests import runs
 
 

@@ -12,7 +12,9 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from muzero_tf.runtime.run_directory import RunDirectory
+from muzero_tf.inference import scoring
+from muzero_tf.inference.snapshot import open_agent
+from muzero_tf.storage.run_directory import RunDirectory
 
 ROOT = Path(__file__).parents[1]
 
@@ -28,8 +30,10 @@ TINY = dict(
     consistency_weight=0,
     segment_steps=4,
     steps_per_update=4,
+    updates_per_call=4,
     warmup_steps=32,
     eval_episodes=3,
+    eval_min_steps=0,
     eval_every_steps=160,
     log_every_steps=80,
     max_env_steps=480,
@@ -44,7 +48,7 @@ def command(binary, **flags):
 
 
 def environment(**variables):
-    """The variables of a user's shell: none that importing the package has set here."""
+    """The variables of a user's shell: none that the package has set in this process."""
     ours = ("TF_CPP_", "TF_ENABLE_", "TF_FORCE_", "KERAS_", "RAY_ENABLE_", "RAY_USAGE_")
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
     return inherited | {"PYTHONPATH": str(ROOT)} | variables
@@ -60,6 +64,10 @@ def run_binary(binary, *arguments, cwd=ROOT, stdin="", **flags):
         text=True,
         timeout=400,
     )
+
+
+def score(config):
+    return scoring.score(config, open_agent(config))
 
 
 def summary(run_dir):

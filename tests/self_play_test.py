@@ -11,9 +11,8 @@ import tensorflow as tf
 
 import muzero_tf
 from muzero_tf import UserError, play
-from muzero_tf.runtime import scoring
-from muzero_tf.runtime.config import EvaluateConfig, UseConfig
-from muzero_tf.runtime.saved_agent import Snapshot
+from muzero_tf.inference.config import EvaluateConfig, UseConfig
+from muzero_tf.inference.snapshot import open_snapshot
 from tests import runs
 
 SMALL = dict(hidden_size=16, head_size=16, num_envs=8, batch_size=32, warmup_steps=64, quiet=True)
@@ -61,7 +60,7 @@ def test_values_and_moves_follow_who_moves_next(tmp_path, monkeypatch, capsys):
     assert agent.act(0) == 0
     assert runs.metrics(run)[-1]["loss/turn"] > 0
 
-    networks = Snapshot(UseConfig(run_dir=str(tmp_path))).policy.networks
+    networks = open_snapshot(UseConfig(run_dir=str(tmp_path))).policy.model
     start = networks.representation((tf.zeros((2, 1), "int32"),), tf.zeros((2, 0), "int32"))
     middle = networks.recurrent_inference(start, tf.range(2))
     assert middle.discount.numpy() == pytest.approx([0.9, -0.9], abs=0.05)
@@ -95,11 +94,11 @@ def test_a_loaded_agent_takes_the_state_itself(tictactoe):
 def test_a_run_against_its_own_copy_scores_exactly_half(tictactoe, tmp_path):
     shutil.copytree(tictactoe, tmp_path / "copy")
     config = dict(run_dir=tictactoe, episodes=20)
-    result = scoring.score(EvaluateConfig(**config, opponent=str(tmp_path / "copy")))
+    result = runs.score(EvaluateConfig(**config, opponent=str(tmp_path / "copy")))
     assert result["score"] == 0.5 and result["wins"] == result["losses"] > 0
     assert len(set(result["returns"][::2])) > 1, "The openings should differ."
     with pytest.raises(UserError, match="random, mcts:N or minimax"):
-        scoring.score(EvaluateConfig(**config, opponent="mcts"))
+        runs.score(EvaluateConfig(**config, opponent="mcts"))
 
 
 def test_play_asks_again_and_shows_the_search(tictactoe):

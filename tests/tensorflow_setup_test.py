@@ -1,6 +1,8 @@
 """The variables that TensorFlow reads once."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -21,8 +23,23 @@ OWN = "--xla_disable_hlo_passes=cpu-parallel-task-assigner"
 )
 def test_the_user_s_xla_flags_are_kept(given, expected, monkeypatch):
     monkeypatch.setenv("XLA_FLAGS", given)
-    tensorflow_setup.prepare_import()
+    tensorflow_setup.start()
     assert os.environ["XLA_FLAGS"] == expected
+
+
+def test_importing_the_package_changes_no_variable():
+    code = (
+        "import importlib, os, pkgutil, keras, ray.tune, tensorflow\n"
+        "before = dict(os.environ)\n"
+        "import muzero_tf\n"
+        "for module in pkgutil.walk_packages(muzero_tf.__path__, 'muzero_tf.'):\n"
+        "    importlib.import_module(module.name)\n"
+        "print(set(os.environ.items()) ^ set(before.items()))"
+    )
+    variables = runs.environment()
+    del variables["XLA_FLAGS"]
+    done = subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True)
+    assert done.stdout.strip() == b"set()", done.stderr
 
 
 def test_a_binary_compiles_once_it_has_dropped_the_setting(tmp_path, monkeypatch):

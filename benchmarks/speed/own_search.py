@@ -2,13 +2,16 @@
 
 import numpy as np
 
-import muzero_tf  # isort: skip  It sets TensorFlow up.
-import tensorflow as tf
-
+import muzero_tf
 from benchmarks.speed import protocol
-from muzero_tf.agents.muzero.networks import MuZeroNetworks
-from muzero_tf.cli.presets import read_config
-from muzero_tf.runtime.training import new_run
+from muzero_tf import tensorflow_setup
+from muzero_tf.agents import registry
+from muzero_tf.training.launch import new_run
+from muzero_tf.training.request import read_config
+
+tensorflow_setup.start()
+
+import tensorflow as tf  # noqa: E402
 
 search = muzero_tf.search
 
@@ -56,17 +59,13 @@ def _mlp(batch, actions, hidden):
 def _preset_model(preset, batch):
     settings, (_, spec) = new_run(read_config(preset))
     rng = np.random.default_rng(0)
-    networks = MuZeroNetworks(settings.agent, spec, rng)
+    networks = registry.make_agent(settings.agent, spec).algorithm.make_model(rng)
     for weight in networks.weights:  # Heads start at zero, which would make every tree alike.
         if not np.any(weight):
             weight.assign(rng.normal(0, 0.1, weight.shape))
 
-    def model_step(state, action):
-        step = networks.recurrent_inference(state, action)
-        return search.Step(step.state, step.reward, step.discount, step.policy_logits, step.value)
-
     state = rng.normal(size=(batch, *spec.grid, settings.agent.hidden_size)).astype(np.float32)
-    return model_step, [state, *protocol.roots(batch, spec.num_actions, 1)[1:]]
+    return networks.recurrent_inference, [state, *protocol.roots(batch, spec.num_actions, 1)[1:]]
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""The command line: flags from dataclasses, presets, and how results and errors are shown."""
+"""The command line: flags from dataclasses, and how results and errors are shown."""

@@ -1,21 +1,17 @@
 """Makes absl flags from options, parses a command line, and shows how a binary ends."""
 
 import re
-import shutil
 import sys
-import textwrap
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NoReturn
 
 from absl import flags
 
 from muzero_tf import tensorflow_setup
-from muzero_tf.cli.presets import train_options
+from muzero_tf.cli.catalogue import Groups, help_text
+from muzero_tf.config.options import Option, unknown_flag
 from muzero_tf.errors import UserError
-from muzero_tf.options import Option, as_text
-from muzero_tf.runtime.settings import unknown_flag
-
-Groups = Mapping[str, Mapping[str, Option]]  # Options by name, under headings for `--help`.
+from muzero_tf.training.request import train_options
 
 _HELP = ("--help", "-help", "-h", "--helpfull", "--helpshort")
 
@@ -44,7 +40,7 @@ def run(
     tensorflow_setup.take_over_process()
     try:
         if any(argument in _HELP for argument in sys.argv[1:]):
-            print(help_text(description or "", _of_the_agent_named(groups)))
+            print(help_text(description or "", groups))
         else:
             options = {name: option for group in groups.values() for name, option in group.items()}
             options = train_options() | options if trains else options
@@ -58,13 +54,6 @@ def run(
     except KeyboardInterrupt:
         sys.exit(130)
     sys.exit(0)
-
-
-def _of_the_agent_named(groups: Groups) -> Groups:
-    """Leaves out the other agents' flags, if the command line names one."""
-    named = re.search(r"--agent[= ](\w+)", " ".join(sys.argv))
-    own = [heading for heading in groups if named and heading.endswith(f"--agent={named[1]}")]
-    return {h: group for h, group in groups.items() if not own or h in own or "--agent" not in h}
 
 
 def _set_aside(
@@ -95,7 +84,7 @@ def _set_aside(
 def parse(
     arguments: Sequence[str], options: Mapping[str, Option], folders: list[str] | None = None
 ) -> dict[str, Any]:
-    """The flags that are set, with their types. Defaults are left to the dataclasses.
+    """The flags that are set, as text or as true and false. The dataclasses do the rest.
 
     Other arguments are added to `folders`, and without that are an error.
     """
@@ -125,25 +114,4 @@ def parse(
         raise UserError(f"Unexpected argument {stray[0]!r}. Write each flag as --name=value.")
     if "config" in options and values["config"].present > 1:
         raise UserError("Give --config once. A flagfile can name its base in a --config line.")
-    return {
-        name: option.convert(values[name].value)
-        for name, option in options.items()
-        if values[name].present
-    }
-
-
-def describe(option: Option) -> str:
-    """An option's help, with its choices."""
-    return option.help + (f" One of: {', '.join(option.choices)}." if option.choices else "")
-
-
-def help_text(description: str, groups: Groups) -> str:
-    """What `--help` prints."""
-    width = min(shutil.get_terminal_size().columns, 100)
-    lines = [description.strip()]
-    for heading, options in groups.items():
-        lines += ["", f"{heading}:"]
-        for name, option in options.items():
-            lines.append(f"  --{name}={as_text(option.default)}")
-            lines.append(textwrap.indent(textwrap.fill(describe(option), width - 6), " " * 6))
-    return "\n".join(lines)
+    return {name: values[name].value for name in options if values[name].present}

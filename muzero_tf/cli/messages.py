@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from muzero_tf import references
-from muzero_tf.options import as_text
-from muzero_tf.runtime.progress import Run
-from muzero_tf.runtime.settings import imported_code
+from muzero_tf.config import references
+from muzero_tf.config.options import as_text
+from muzero_tf.training.progress import Run
+from muzero_tf.training.settings import imported_code
 
 _LONGEST_BODY = 2000  # Characters. `export --json` gives a longer one.
 

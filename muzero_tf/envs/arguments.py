@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from muzero_tf import flagfile
+from muzero_tf.config import flagfile
 from muzero_tf.errors import UserError
 
 _EXAMPLE = """--env_kwargs='{"size": 8, "slippery": false}'"""
@@ -36,9 +36,9 @@ def _parse(text: str, folder: Path) -> Any:
     if not text.startswith(("{", "[")):
         path = folder / Path(text).expanduser()
         try:
-            origin, text = str(path), flagfile.decode(path.read_bytes()).lstrip("\ufeff")
+            origin, text = str(path), flagfile.decode(path.read_bytes())
             text.encode()
-        except UnicodeEncodeError:
+        except UnicodeError:
             raise UserError(f"{path} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
         except (OSError, ValueError):
             raise UserError(

@@ -6,8 +6,8 @@ import random
 
 import numpy as np
 
+from muzero_tf.envs.adapters.old_gym import GymAdapter
 from muzero_tf.envs.environment import Environment
-from muzero_tf.envs.old_gym import GymAdapter
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import EnvironmentCrash, UserError

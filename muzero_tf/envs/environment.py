@@ -9,9 +9,9 @@ import gymnasium
 import numpy as np
 
 from muzero_tf import seeding
-from muzero_tf.envs import old_gym
 from muzero_tf.envs.actions import ActionVector
-from muzero_tf.envs.openspiel import OpenSpielEnv, describe
+from muzero_tf.envs.adapters import old_gym
+from muzero_tf.envs.adapters.openspiel import OpenSpielEnv, describe
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spaces import Observation, leaves_of
 from muzero_tf.envs.spec import PLAYER_LEAF, EnvSpec

@@ -21,6 +21,11 @@ def as_vector(leaf: Leaf, values: tf.Tensor) -> tf.Tensor:
     return tf.cast(tf.equal(tf.gather(flat, entries, axis=1), categories), tf.float32)
 
 
+def action_size(spec: EnvSpec) -> int:
+    """The width of `action_as_vector`."""
+    return action_as_vector(spec, tf.zeros((1, *spec.action_shape), spec.action_dtype)).shape[1]
+
+
 def action_as_vector(spec: EnvSpec, action: tf.Tensor) -> tf.Tensor:
     """`[N, ...]` actions to `[N, features]`: one-hot categories, or quantities in [-1, 1]."""
     if spec.action_vector is None:

@@ -12,9 +12,9 @@ from typing import Any
 import gymnasium
 from gymnasium.envs import registration
 
-from muzero_tf import references
-from muzero_tf.envs import atari, minatar, old_gym, openspiel
-from muzero_tf.envs.parcel import users_modules
+from muzero_tf.config import references
+from muzero_tf.config.serialization import users_modules
+from muzero_tf.envs.adapters import atari, minatar, old_gym, openspiel
 from muzero_tf.errors import UserError
 
 EnvFactory = Callable[..., gymnasium.Env]

@@ -70,7 +70,6 @@ class Categorical(Distribution):
         return tf.argmax(self._log_p, -1, tf.int32)
 
     def log_prob(self, action: tf.Tensor) -> tf.Tensor:
-        """log pi(action)."""
         return self._sum(tf.one_hot(action, self._log_p.shape[-1]) * self._log_p)
 
     def entropy(self) -> tf.Tensor:
@@ -78,7 +77,6 @@ class Categorical(Distribution):
         return -self._sum(tf.exp(self._log_p) * self._log_p)
 
     def kl(self, other: "Categorical") -> tf.Tensor:
-        """KL(self || other)."""
         return self._sum(tf.exp(self._log_p) * (self._log_p - other._log_p))
 
     def _sum(self, terms: tf.Tensor) -> tf.Tensor:
@@ -114,6 +112,5 @@ class Gaussian(Distribution):
         return tf.reduce_sum(tf.math.log(self._std * math.sqrt(2 * math.pi * math.e)), -1)
 
     def kl(self, other: "Gaussian") -> tf.Tensor:
-        """KL(self || other)."""
         ratio, z = self._std / other._std, (self._mean - other._mean) / other._std
         return tf.reduce_sum((ratio * ratio + z * z - 1) / 2 - tf.math.log(ratio), -1)

@@ -8,9 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf import seeding
+from muzero_tf.networks.custom_layers import CustomTorso
 from muzero_tf.networks.grids import halvings
 from muzero_tf.networks.layers import ResidualBlock, linear
-from muzero_tf.networks.own_layers import OwnTorso
 
 
 class MlpTorso(keras.Layer):
@@ -139,5 +139,5 @@ def plain_torso(
 ) -> keras.Layer:
     """The user's `own`; or a `ConvTorso` if there is a grid; or else a `DenseTorso`."""
     if own:
-        return OwnTorso(own, rng, name)
+        return CustomTorso(own, rng, name)
     return ConvTorso(grid, units, rng, name) if grid else DenseTorso(units, activation, rng, name)

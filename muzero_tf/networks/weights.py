@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from muzero_tf.ops.tracing import Compiled
+from muzero_tf.compat.tracing import Compiled
 
 Weights = Mapping[str, np.ndarray]
 

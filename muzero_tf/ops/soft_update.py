@@ -1,4 +1,4 @@
-"""How a target network follows the learner's."""
+"""The target network's update."""
 
 from collections.abc import Sequence
 
@@ -7,5 +7,5 @@ import tensorflow as tf
 
 def soft_update(target: Sequence[tf.Variable], online: Sequence[tf.Variable], tau: float) -> None:
     """target = (1 - tau) target + tau online, variable by variable."""
-    for follower, leader in zip(target, online, strict=True):
-        follower.assign((1 - tau) * follower + tau * leader)
+    for old, new in zip(target, online, strict=True):
+        old.assign((1 - tau) * old + tau * new)

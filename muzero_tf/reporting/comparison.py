@@ -12,6 +12,7 @@ _RESAMPLES = 2000
 _INCIDENTAL = {
     *("seed", "quiet", "log_every_steps", "histogram_every_steps", "log_frames", "check_memory"),
     *("checkpoint_every_steps", "checkpoint_every_minutes", "profile_at_step", "env_processes"),
+    "recipe",  # The flags that it set are compared one by one.
 }
 _FIRST = ("env", "env_kwargs", "agent")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from muzero_tf.agents.muzero.explanation import Beliefs, TreeNode
+from muzero_tf.agents.muzero.diagnostics.explanation import Beliefs, TreeNode
 from muzero_tf.reporting import figures
 
 _MOST_NODES = 40

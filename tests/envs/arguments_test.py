@@ -5,9 +5,9 @@ import json
 import pytest
 
 import muzero_tf
-from muzero_tf.cli.presets import read_config
 from muzero_tf.envs import arguments, source
 from muzero_tf.errors import UserError
+from muzero_tf.training.request import read_config
 
 KWARGS = {"name": "Café #1 --x", "size": [1, 2.5], "wet": False}
 

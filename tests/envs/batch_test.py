@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from muzero_tf.envs import batch
+from muzero_tf.envs.vector import batch
 from muzero_tf.errors import UserError
 from tests.envs.doubles import Clock, batch_of
 

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 
 from muzero_tf.envs import source
-from muzero_tf.envs.batch import SerialBatch
 from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.vector.batch import SerialBatch
 
 
 class Turn(NamedTuple):

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from muzero_tf.envs import episodes as episodes_module
-from muzero_tf.envs.episodes import Episodes
+from muzero_tf.envs.vector import episodes as episodes_module
+from muzero_tf.envs.vector.episodes import Episodes
 from tests.envs.doubles import Clock, Scripted, Turn, batch_of
 
 

@@ -56,5 +56,8 @@ def test_four_values_tell_a_time_limit_from_an_end(env):
 
 def test_the_registered_limit_and_arguments_hold_in_training(tmp_path):
     flags = runs.TINY | dict(env=f"gym/{__name__}:FourValues-v0")
-    assert 2 <= muzero_tf.fit(**flags, run_dir=tmp_path).final_return <= 4
-    assert max(row["actor/episode_length"] for row in runs.metrics(tmp_path)) <= 2
+    muzero_tf.fit(**flags, run_dir=tmp_path)
+    rows = [row for row in runs.metrics(tmp_path) if "actor/episode_length" in row]
+    lengths = [row["actor/episode_length"] for row in rows]
+    assert 1 < max(lengths) <= 2
+    assert [row["actor/return"] for row in rows] == pytest.approx(2 * np.array(lengths))

@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 
 import muzero_tf
-from muzero_tf.cli.presets import read_config
+from muzero_tf.agents import registry
 from muzero_tf.envs import source
-from muzero_tf.envs.atari import Game
-from muzero_tf.envs.batch import AtariBatch
-from muzero_tf.envs.batching import make_batch
+from muzero_tf.envs.adapters.atari import Game
 from muzero_tf.envs.discovery import discover_spec
-from muzero_tf.envs.episodes import Episodes
-from muzero_tf.runtime.settings import Settings
+from muzero_tf.envs.vector.batch import AtariBatch
+from muzero_tf.envs.vector.batching import make_batch
+from muzero_tf.envs.vector.episodes import Episodes
+from muzero_tf.training.request import read_config
+from muzero_tf.training.settings import Settings
 
 
 def batch_of(name, size):
@@ -75,4 +76,6 @@ def test_atari_s_replay_takes_under_8_kb_a_step():
     given = read_config("atari")
     spec = discover_spec(source.find(given["env"]))
     config = Settings.for_new_run(given, spec).agent
-    assert 84 * 84 < config.make_agent(spec).replay_bytes() / config.replay_capacity < 8000
+    assert (
+        84 * 84 < registry.make_agent(config, spec).replay_bytes() / config.replay_capacity < 8000
+    )

@@ -10,11 +10,11 @@ import numpy as np
 import psutil
 import pytest
 
+from muzero_tf.config.serialization import Serialized
 from muzero_tf.envs import source
-from muzero_tf.envs.batch import SerialBatch
 from muzero_tf.envs.discovery import discover_spec
-from muzero_tf.envs.parcel import Parcel
-from muzero_tf.envs.subprocesses import SubprocessBatch
+from muzero_tf.envs.vector.batch import SerialBatch
+from muzero_tf.envs.vector.subprocesses import SubprocessBatch
 from muzero_tf.errors import EnvironmentCrash, UserError
 from tests import runs
 from tests.tiny_envs import Drift
@@ -65,12 +65,12 @@ def test_a_parcel_opens_where_the_user_s_files_are_not(name, tmp_path, monkeypat
         "gymnasium.register('Far-v0', 'far_env:Far')\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    parcel = dataclasses.replace(Parcel.of(source.find(f"far_env:{name}")), search_path=[])
+    serialized = dataclasses.replace(Serialized.of(source.find(f"far_env:{name}")), search_path=[])
     program = (
         "import pickle, sys; print(pickle.load(sys.stdin.buffer).open().make().unwrapped.limit)"
     )
     output = subprocess.check_output(
-        [sys.executable, "-c", program], input=pickle.dumps(parcel), env=runs.environment()
+        [sys.executable, "-c", program], input=pickle.dumps(serialized), env=runs.environment()
     )
     assert output.strip() == b"77"
 
@@ -78,4 +78,4 @@ def test_a_parcel_opens_where_the_user_s_files_are_not(name, tmp_path, monkeypat
 def test_a_factory_that_cannot_travel_is_explained():
     lock = threading.Lock()
     with pytest.raises(UserError, match="cannot be sent to another process"):
-        Parcel.of(lambda: Drift(lock))
+        Serialized.of(lambda: Drift(lock))

@@ -1,19 +1,17 @@
 """The settings that PPO and APPO share."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
 
-from muzero_tf.agents.config import EnvAgentConfig
-from muzero_tf.options import option
-
-if TYPE_CHECKING:
-    from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.config.options import option
+from muzero_tf.core.config import EnvAgentConfig
+from muzero_tf.envs.spec import EnvSpec
 
 
 @dataclasses.dataclass(frozen=True)
 class ActorCriticConfig(EnvAgentConfig):
     """The networks, the normalisers and the clipped surrogate."""
+
+    RECIPES = ("actor_critic_pixels",)
 
     segment_steps: int = EnvAgentConfig.with_default("segment_steps", 32)
     eval_every_steps: int = EnvAgentConfig.with_default("eval_every_steps", 5_000)
@@ -21,14 +19,12 @@ class ActorCriticConfig(EnvAgentConfig):
 
     network: str = option(
         "mlp",
-        "Dense, or convolutional. An image makes conv the default.",
+        "Dense, or convolutional.",
         choices=("mlp", "conv"),
         fixed=True,
     )
     hidden_size: int = option(64, "Units of each dense layer.", at_least=2, fixed=True)
-    shared_torso: bool = option(
-        False, "Policy and value share their layers. It is the default with conv.", fixed=True
-    )
+    shared_torso: bool = option(False, "Policy and value share their layers.", fixed=True)
     normalize_observations: bool = option(
         True, "Standardise inputs by running statistics.", fixed=True
     )
@@ -63,9 +59,8 @@ class ActorCriticConfig(EnvAgentConfig):
         return 1
 
     @classmethod
-    def suited_defaults(cls, spec: "EnvSpec", given: Mapping[str, Any]) -> dict[str, Any]:
-        """An image gets convolutions, which policy and value share."""
-        defaults = super().suited_defaults(spec, given)
-        if given.get("network", "conv" if spec.has_image else "mlp") == "conv":
-            defaults |= {"network": "conv", "shared_torso": True, "hidden_size": 256}
-        return defaults
+    def choose_recipe(cls, spec: EnvSpec) -> tuple[str, str]:
+        """An image gets convolutions."""
+        if spec.has_image:
+            return "actor_critic_pixels", "it sees an image"
+        return "none", "this agent's defaults suit observations that are not images"

@@ -15,9 +15,10 @@ from muzero_tf.agents.actor_critic.config import ActorCriticConfig
 from muzero_tf.agents.actor_critic.networks import ActorCritic
 from muzero_tf.agents.actor_critic.rollout import Rollout, states_seen
 from muzero_tf.agents.actor_critic.running_sums import RunningSums
-from muzero_tf.agents.contract import Learner, Metrics, State
-from muzero_tf.agents.history import History, Tensors
-from muzero_tf.agents.train_step import (
+from muzero_tf.compat.tracing import Compiled
+from muzero_tf.core.acting.history import History, Tensors
+from muzero_tf.core.contract import Learner, Metrics, State
+from muzero_tf.core.learning.train_step import (
     Optimized,
     TrainStep,
     require_finite,
@@ -25,7 +26,6 @@ from muzero_tf.agents.train_step import (
 )
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks.weights import VariableSet, Weights
-from muzero_tf.ops.tracing import Compiled
 from muzero_tf.replay.segment import Segment
 from muzero_tf.replay.table import Table
 
@@ -105,7 +105,6 @@ class ActorCriticLearner(Learner):
         }
 
     def set_state(self, state: State) -> None:
-        """Restores what `get_state` gave."""
         for name, variables in self._variables.items():
             variables.write(state[name])
         for name, sums in self._sums.items():

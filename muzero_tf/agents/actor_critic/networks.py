@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from muzero_tf import seeding
 from muzero_tf.agents.actor_critic.config import ActorCriticConfig
-from muzero_tf.agents.history import (
+from muzero_tf.core.acting.history import (
     History,
     Tensors,
     blank_history,

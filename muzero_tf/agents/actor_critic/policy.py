@@ -5,12 +5,10 @@ import tensorflow as tf
 
 from muzero_tf.agents.actor_critic.config import ActorCriticConfig
 from muzero_tf.agents.actor_critic.networks import ActorCritic, distribution
-from muzero_tf.agents.contract import Decision, Served
-from muzero_tf.agents.history import Tensors, remember
-from muzero_tf.agents.network_policy import NetworkPolicy
-from muzero_tf.envs.spaces import Observation
+from muzero_tf.core.acting.history import Tensors, remember
+from muzero_tf.core.acting.network_policy import NetworkPolicy, StepInputs
+from muzero_tf.core.contract import Decision, Served
 from muzero_tf.envs.spec import EnvSpec
-from muzero_tf.ops.tracing import Compiled
 
 
 class ActorCriticPolicy(NetworkPolicy):
@@ -19,29 +17,11 @@ class ActorCriticPolicy(NetworkPolicy):
     def __init__(self, config: ActorCriticConfig, spec: EnvSpec) -> None:
         self.networks = ActorCritic(config, spec, np.random.default_rng(0))
         super().__init__(self.networks, spec, config.history)
-        self._compiled_step = Compiled(self._step)
 
     def initial_memory(self, batch_size: int) -> tuple[np.ndarray, ...]:
         """No past frames yet, and a recurrent state of zeros."""
         state = np.zeros((batch_size, self.networks.state_size), np.float32)
         return (*super().initial_memory(batch_size), state)
-
-    def step(
-        self,
-        observation: Observation,
-        legal_actions: np.ndarray,
-        memory: tuple[np.ndarray, ...],
-        seed: np.ndarray,
-        *,
-        explore: bool,
-        env_steps: int = 0,
-    ) -> Decision:
-        """Chooses an action for each observation."""
-        results = self._compiled_step(observation, legal_actions, memory, seed, np.array(explore))
-        action, memory, policy, version = results
-        extras = {"policy": policy, "version": np.full(len(action), version)}
-        traces = self._compiled_step.traces
-        return Decision(action, memory, extras, {"traces/policy": traces})
 
     def serve(
         self, observation: Tensors, legal_actions: tf.Tensor, memory: Tensors, seed: tf.Tensor
@@ -56,20 +36,15 @@ class ActorCriticPolicy(NetworkPolicy):
             (*remember(history, tf.zeros_like(action)), outputs.state),
         )
 
-    def _step(
-        self,
-        observation: Tensors,
-        legal_actions: tf.Tensor,
-        memory: Tensors,
-        seed: tf.Tensor,
-        explore: tf.Tensor,
-    ) -> tuple[tf.Tensor, Tensors, tf.Tensor, tf.Tensor]:
+    def _step(self, inputs: StepInputs) -> Decision:
+        observation, legal_actions, memory, seed, explore, _ = inputs
         history, outputs = self.networks.step(observation, legal_actions, memory)
         policy = distribution(self._spec, outputs.policy)
         # A Gaussian's draw is kept as it is, for its density. The environment gets it clipped.
-        action = tf.where(explore, policy.sample(policy.noise(seed)), policy.mode())
+        action = tf.where(explore > 0, policy.sample(policy.noise(seed)), policy.mode())
         memory = (*remember(history, tf.zeros_like(action)), outputs.state)
-        return action, memory, outputs.policy, tf.identity(self.networks.version)
+        version = tf.fill(action.shape[:1], self.networks.version)
+        return Decision(action, memory, {"policy": outputs.policy, "version": version}, {})
 
     def _value(self, observation: Tensors, legal_actions: tf.Tensor, memory: Tensors) -> tf.Tensor:
         """The critic's estimate for the exploring policy."""

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf.agents.actor_critic.networks import Seen
-from muzero_tf.agents.history import History
+from muzero_tf.core.acting.history import History
 from muzero_tf.replay.segment import Segment
 
 

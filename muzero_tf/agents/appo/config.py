@@ -1,15 +1,10 @@
 """APPO's settings."""
 
 import dataclasses
-from typing import TYPE_CHECKING
 
 from muzero_tf.agents.actor_critic.config import ActorCriticConfig
-from muzero_tf.agents.config import Pacing
-from muzero_tf.options import option
-
-if TYPE_CHECKING:
-    from muzero_tf.agents.contract import EnvAgent
-    from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.config.options import option
+from muzero_tf.core.config import Pacing
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,10 +54,3 @@ class AppoConfig(ActorCriticConfig):
         if not self.kl_weight:
             needs["--kl_weight above 0"] = ("kl_target",)
         return needs
-
-    def make_agent(self, spec: "EnvSpec") -> "EnvAgent":
-        """Imports and builds the agent."""
-        from muzero_tf.agents.actor_critic.agent import ActorCriticAgent
-        from muzero_tf.agents.appo.learner import AppoLearner
-
-        return ActorCriticAgent("appo", self, spec, AppoLearner)

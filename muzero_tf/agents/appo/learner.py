@@ -12,9 +12,9 @@ from muzero_tf.agents.actor_critic.networks import ActorCritic, distribution
 from muzero_tf.agents.actor_critic.rollout import Rollout
 from muzero_tf.agents.appo import loss
 from muzero_tf.agents.appo.config import AppoConfig
-from muzero_tf.agents.contract import Metrics
-from muzero_tf.agents.target_network import Follower
-from muzero_tf.agents.train_step import require_even_split
+from muzero_tf.core.contract import Metrics
+from muzero_tf.core.learning.target_network import TargetUpdater
+from muzero_tf.core.learning.train_step import require_even_split
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks.weights import VariableSet
 from muzero_tf.replay.segment import Segment
@@ -34,7 +34,9 @@ class AppoLearner(ActorCriticLearner):
         with strategy.scope():
             self.target = ActorCritic(config, spec, seeding.stream(seed, "init"))
             self._kl_weight = keras.Variable(config.kl_weight, dtype="float32", name="kl_weight")
-        self._follower = Follower(self.target, self.networks, 1.0, config.target_every_updates)
+        self._target_updater = TargetUpdater(
+            self.target, self.networks, 1.0, config.target_every_updates
+        )
         self._variables["target"] = VariableSet(self.target.weights)
         self._variables["kl"] = VariableSet([self._kl_weight])
         trained = self.networks.trainable_variables
@@ -61,7 +63,7 @@ class AppoLearner(ActorCriticLearner):
     def update(self, env_steps: int) -> Metrics:
         """Takes gradient steps. When the target network is copied, the KL penalty adapts."""
         config, metrics = self._config, super().update(env_steps)
-        if self._follower.follow_if_due(self._updates) and config.kl_weight:
+        if self._target_updater.update_if_due(self._updates) and config.kl_weight:
             weight, kl = (float(metrics[f"learner/{name}"][-1]) for name in ("kl_weight", "kl"))
             self._kl_weight.assign(loss.adapted_kl_weight(weight, kl, config.kl_target))
         return metrics

@@ -4,11 +4,12 @@ import dataclasses
 
 import tensorflow as tf
 
-from muzero_tf.agents import requirements
-from muzero_tf.agents.contract import EnvAgent
 from muzero_tf.agents.dqn.config import DqnConfig
-from muzero_tf.agents.dqn.learner import DqnLearner, columns_for
+from muzero_tf.agents.dqn.learner import DqnLearner
 from muzero_tf.agents.dqn.policy import DqnPolicy
+from muzero_tf.core import requirements
+from muzero_tf.core.contract import EnvAgent
+from muzero_tf.core.learning.replay_learner import columns_for
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 from muzero_tf.replay.buffer import replay_bytes
@@ -32,13 +33,10 @@ class Dqn(EnvAgent):
         requirements.image_unless(self.config, self.spec, network="mlp", log_frames=False)
 
     def make_policy(self) -> DqnPolicy:
-        """A policy whose weights are yet to be set."""
         return DqnPolicy(self.config, self.spec)
 
     def make_learner(self, seed: int, strategy: tf.distribute.Strategy) -> DqnLearner:
-        """A learner with initial weights and no experience."""
         return DqnLearner(self.config, self.spec, seed, strategy)
 
     def replay_bytes(self) -> int:
-        """The memory that replay takes when full."""
-        return replay_bytes(self.config.replay_capacity, columns_for(self.spec))
+        return replay_bytes(self.config.replay_capacity, columns_for(self.spec, {}))

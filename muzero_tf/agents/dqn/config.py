@@ -1,20 +1,17 @@
 """DQN's settings."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
 
-from muzero_tf.agents.config import ReplayConfig, suited_updates_per_call
-from muzero_tf.options import option
-
-if TYPE_CHECKING:
-    from muzero_tf.agents.contract import EnvAgent
-    from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.config.options import option
+from muzero_tf.core.config import ReplayConfig
+from muzero_tf.envs.spec import EnvSpec
 
 
 @dataclasses.dataclass(frozen=True)
 class DqnConfig(ReplayConfig):
     """The network, exploration and targets."""
+
+    RECIPES = ("dqn", "pixels")
 
     batch_size: int = ReplayConfig.with_default("batch_size", 64)
     td_steps: int = ReplayConfig.with_default("td_steps", 3)
@@ -22,7 +19,7 @@ class DqnConfig(ReplayConfig):
 
     network: str = option(
         "mlp",
-        "Dense, or convolutional. An image makes conv the default.",
+        "Dense, or convolutional.",
         choices=("mlp", "conv"),
         fixed=True,
     )
@@ -51,22 +48,6 @@ class DqnConfig(ReplayConfig):
     )
 
     @classmethod
-    def suited_defaults(cls, spec: "EnvSpec", given: Mapping[str, Any]) -> dict[str, Any]:
-        """An image gets convolutions. No call holds more updates than lie between two targets."""
-
-        def chosen(name: str) -> Any:
-            return given.get(name, getattr(cls, name))
-
-        fused = min(suited_updates_per_call(spec, chosen), chosen("target_every_updates"))
-        own = dict(
-            network="conv" if spec.has_image else "mlp",
-            updates_per_call=fused,
-            overlap=not spec.has_image,
-        )
-        return super().suited_defaults(spec, given) | own
-
-    def make_agent(self, spec: "EnvSpec") -> "EnvAgent":
-        """Imports and builds the agent."""
-        from muzero_tf.agents.dqn.agent import Dqn
-
-        return Dqn(self, spec)
+    def choose_recipe(cls, spec: EnvSpec) -> tuple[str, str]:
+        """An image gets convolutions."""
+        return ("pixels", "it sees an image") if spec.has_image else ("dqn", "it sees no image")

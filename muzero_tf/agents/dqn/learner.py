@@ -9,18 +9,20 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf import ops, seeding
-from muzero_tf.agents.contract import Metrics
 from muzero_tf.agents.dqn.config import DqnConfig
 from muzero_tf.agents.dqn.loss import huber, td_errors
 from muzero_tf.agents.dqn.network import QNetwork
-from muzero_tf.agents.history import History, network_inputs
-from muzero_tf.agents.replay_learner import ReplayLearner
-from muzero_tf.agents.target_network import Follower
-from muzero_tf.agents.train_step import Optimized, TrainStep, require_even_split, require_finite
+from muzero_tf.core.acting.history import History, network_inputs
+from muzero_tf.core.contract import Metrics
+from muzero_tf.core.learning.replay_learner import ReplayLearner, columns_for
+from muzero_tf.core.learning.target_network import TargetUpdater
+from muzero_tf.core.learning.train_step import (
+    Optimized,
+    TrainStep,
+    require_finite,
+)
 from muzero_tf.envs.spec import EnvSpec
-from muzero_tf.networks.weights import VariableSet
-from muzero_tf.replay.buffer import ReplayBuffer, Sample, replay_columns
-from muzero_tf.replay.table import Column
+from muzero_tf.replay.buffer import ReplayBuffer, Sample
 
 _STACKS_SHOWN = 4
 
@@ -47,12 +49,6 @@ class Transitions(NamedTuple):
     weights: np.ndarray
 
 
-def columns_for(spec: EnvSpec) -> dict[str, Column]:
-    """What DQN stores of each step."""
-    observation = [Column(leaf.shape, leaf.dtype) for leaf in spec.leaves]
-    return replay_columns(observation, spec.num_actions, {})
-
-
 def gather_transitions(replay: ReplayBuffer, sample: Sample, config: DqnConfig) -> Transitions:
     """Reads the steps that follow each sampled row."""
     columns = replay.table.columns
@@ -76,8 +72,7 @@ class DqnLearner(ReplayLearner):
     def __init__(
         self, config: DqnConfig, spec: EnvSpec, seed: int, strategy: tf.distribute.Strategy
     ) -> None:
-        require_even_split(config.batch_size, "--batch_size", strategy)
-        super().__init__(config, columns_for(spec), seed)
+        super().__init__(config, columns_for(spec, {}), seed, strategy)
         self._config, self._spec = config, spec
         rate = config.learning_rate
         schedule = functools.partial(
@@ -93,25 +88,22 @@ class DqnLearner(ReplayLearner):
             self._optimizer = keras.optimizers.Adam(rate, name="adam")
             part = Optimized(self.online.trainable_variables, self._optimizer, schedule)
             self.train_step = TrainStep(strategy, self._loss, [part], max_norm=config.max_grad_norm)
-        self._follower = Follower(self.target, self.online, config.tau, config.target_every_updates)
-        self._variables = {
-            "online": VariableSet(self.online.weights),
-            "target": VariableSet(self.target.weights),
-            "optimizer": VariableSet(self.train_step.optimizer_variables),
-        }
+        self._target_updater = TargetUpdater(
+            self.target, self.online, config.tau, config.target_every_updates
+        )
+        self._track(self.online, self.target)
         self._layers = collections.defaultdict(list)  # By tag, places among the gradients.
         for i, variable in enumerate(self.train_step.variables):
             self._layers[f"gradient_norm/{variable.path.split('/')[-2]}"].append(i)
         self._last_seen: History | None = None
 
     def update(self, env_steps: int) -> Metrics:
-        """Takes `--updates_per_call` gradient steps."""
         sample, places = self._sample()
         batch = self._rows(sample, self._rng)
         details, norms, rate = self.train_step.run(batch, places, env_steps)
         losses, errors, highest_q = details.reshape(-1, 3).T
         require_finite({"loss": losses, "gradient": norms})
-        self._follower.follow_if_due(int(self._optimizer.iterations.numpy()), len(places))
+        self._target_updater.update_if_due(int(self._optimizer.iterations.numpy()), len(places))
         if self._config.priority_alpha:
             self.replay.update_priorities(sample.ids, errors)
         self._last_update = {"batch/td_errors": errors, "batch/weights": sample.weights}

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf.agents.dqn.config import DqnConfig
-from muzero_tf.agents.history import History, blank_history, network_inputs
+from muzero_tf.core.acting.history import History, blank_history, network_inputs
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks import layers, torsos
 

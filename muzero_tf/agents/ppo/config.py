@@ -1,15 +1,10 @@
 """PPO's settings."""
 
 import dataclasses
-from typing import TYPE_CHECKING
 
 from muzero_tf.agents.actor_critic.config import ActorCriticConfig
-from muzero_tf.agents.config import Pacing
-from muzero_tf.options import option
-
-if TYPE_CHECKING:
-    from muzero_tf.agents.contract import EnvAgent
-    from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.config.options import option
+from muzero_tf.core.config import Pacing
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,10 +41,3 @@ class PpoConfig(ActorCriticConfig):
         """Every flag of its own belongs to the bonus."""
         own = self.options().keys() - ActorCriticConfig.options().keys()
         return {} if self.rnd else {"--rnd": tuple(sorted(own))}
-
-    def make_agent(self, spec: "EnvSpec") -> "EnvAgent":
-        """Imports and builds the agent."""
-        from muzero_tf.agents.actor_critic.agent import ActorCriticAgent
-        from muzero_tf.agents.ppo.learner import PpoLearner
-
-        return ActorCriticAgent("ppo", self, spec, PpoLearner)

@@ -6,8 +6,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from muzero_tf.agents.history import Tensors, network_inputs, recall
 from muzero_tf.agents.ppo.config import PpoConfig
+from muzero_tf.core.acting.history import Tensors, network_inputs, recall
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks import layers, torsos

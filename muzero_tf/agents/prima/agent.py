@@ -4,33 +4,32 @@ import dataclasses
 
 import tensorflow as tf
 
-from muzero_tf.agents.contract import TaskAgent
+from muzero_tf.agents.prima.actor import PrimaActor
 from muzero_tf.agents.prima.config import PrimaConfig
 from muzero_tf.agents.prima.learner import PrimaLearner
-from muzero_tf.agents.prima.player import PrimaPlayer
 from muzero_tf.agents.prima.replay import TaskReplay
 from muzero_tf.agents.prima.solver import PrimaSolver
+from muzero_tf.core.contract import TaskAgent
 from muzero_tf.networks.weights import Weights
 
 
 @dataclasses.dataclass(frozen=True)
 class Prima(TaskAgent):
-    """PRIMA for the tasks that its config names."""
+    """PRIMA for the tasks that its config names. It has no environment, and so no spec."""
 
     config: PrimaConfig
+    spec: None = None
 
-    def make_player(self) -> PrimaPlayer:
+    def make_actor(self) -> PrimaActor:
         """Draws instances, and searches plans for them."""
-        return PrimaPlayer(self.config)
+        return PrimaActor(self.config)
 
     def make_solver(self, weights: Weights) -> PrimaSolver:
-        """Answers questions with these weights."""
         solver = PrimaSolver(self.config)
         solver.set_weights(weights)
         return solver
 
     def make_learner(self, seed: int, strategy: tf.distribute.Strategy) -> PrimaLearner:
-        """A learner with initial weights and no experience."""
         return PrimaLearner(self.config, seed, strategy)
 
     def replay_bytes(self) -> int:

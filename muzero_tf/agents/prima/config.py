@@ -1,15 +1,11 @@
 """PRIMA's settings."""
 
 import dataclasses
-from typing import TYPE_CHECKING
 
-from muzero_tf.agents.config import Pacing, TaskAgentConfig
 from muzero_tf.agents.prima.operators import OPERATORS, STEPS
 from muzero_tf.agents.prima.tasks import FEWEST_PEOPLE, TASKS, Task, tasks_named
-from muzero_tf.options import option
-
-if TYPE_CHECKING:
-    from muzero_tf.agents.contract import TaskAgent
+from muzero_tf.config.options import option
+from muzero_tf.core.config import Pacing, TaskAgentConfig
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,9 +110,3 @@ class PrimaConfig(TaskAgentConfig):
     def pacing(self) -> Pacing:
         """A fixed ratio of updates to steps, and new weights after every segment."""
         return Pacing(steps_per_update=self.steps_per_update)
-
-    def make_agent(self) -> "TaskAgent":
-        """Imports and builds the agent."""
-        from muzero_tf.agents.prima.agent import Prima
-
-        return Prima(self)

@@ -9,14 +9,14 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf import ops, seeding
-from muzero_tf.agents.contract import Learner, Metrics, State
 from muzero_tf.agents.prima import tasks
 from muzero_tf.agents.prima.config import PrimaConfig
 from muzero_tf.agents.prima.loss import Batch, prima_loss
 from muzero_tf.agents.prima.networks import PrimaNetworks
 from muzero_tf.agents.prima.replay import Experience, TaskReplay
 from muzero_tf.agents.prima.warmup import Warmup
-from muzero_tf.agents.train_step import (
+from muzero_tf.core.contract import Learner, Metrics, State
+from muzero_tf.core.learning.train_step import (
     Optimized,
     TrainStep,
     require_even_split,
@@ -140,7 +140,6 @@ class PrimaLearner(Learner):
         }
 
     def set_state(self, state: State) -> None:
-        """Restores what `get_state` gave."""
         self._online.write(state["online"])
         self._optimizers.write(state["optimizer"])
         self._warmup.set_state(state["warmup"])

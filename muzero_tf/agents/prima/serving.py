@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import tensorflow as tf
 
-from muzero_tf.agents.contract import Signature
 from muzero_tf.agents.prima import tasks
 from muzero_tf.agents.prima.networks import PrimaNetworks
 from muzero_tf.agents.prima.operators import OPERATORS, STEPS
 from muzero_tf.agents.prima.reasoner import initial_predicates
 from muzero_tf.agents.prima.worlds import NUM_COLOURS
-from muzero_tf.ops.tracing import traced
+from muzero_tf.compat.tracing import traced
+from muzero_tf.core.contract import Signature
 
 _EXAMPLE_OBJECTS = 2
 

@@ -8,13 +8,13 @@ import numpy as np
 import psutil
 import tensorflow as tf
 
-from muzero_tf.agents.contract import Signature, Solver
 from muzero_tf.agents.prima import questions, serving, tasks
 from muzero_tf.agents.prima.config import PrimaConfig
 from muzero_tf.agents.prima.grading import grade
 from muzero_tf.agents.prima.networks import PrimaNetworks
 from muzero_tf.agents.prima.operators import DIRECT_TERNARY, OPERATORS, in_words
 from muzero_tf.agents.prima.reasoner import initial_predicates
+from muzero_tf.core.contract import Signature, Solver
 from muzero_tf.errors import UserError
 from muzero_tf.networks.weights import VariableSet
 
@@ -126,7 +126,6 @@ class PrimaSolver(Solver):
     def report(
         self, names: str, count: int, nodes: int, people: int, rng: np.random.Generator
     ) -> tuple[list[float], dict[str, dict[str, Any]]]:
-        """All returns, and by task what `evaluate` prints."""
         if not self.networks.planning.numpy():
             _log.warning("These weights are from the warm-up, before any planning.")
         returns, rows = [], {}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from muzero_tf.agents.contract import State
+from muzero_tf.core.contract import State
 
 _MEMORY = 40  # A task's share is a moving average over about this many of its updates.
 

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from muzero_tf.agents import registry
 from muzero_tf.agents.actor_critic.rollout import states_seen
 from muzero_tf.agents.actor_critic.running_sums import RunningSums
 from muzero_tf.agents.appo.config import AppoConfig
-from muzero_tf.agents.collector import Collector
+from muzero_tf.core.acting.collector import Collector
 from muzero_tf.replay.segment import side_by_side
 from tests.agents.muzero.tiny import random_weights
 from tests.envs.doubles import Clock, batch_of
@@ -16,7 +17,7 @@ from tests.envs.doubles import Clock, batch_of
 @pytest.mark.parametrize("shared_torso", [False, True])
 def test_an_unroll_repeats_the_outputs_of_acting_across_episodes_segments_and_actors(shared_torso):
     config = AppoConfig(history=2, lstm_size=4, hidden_size=8, shared_torso=shared_torso)
-    policy = config.make_agent(batch_of(Clock, 1).spec).make_policy()
+    policy = registry.make_agent(config, batch_of(Clock, 1).spec).make_policy()
     weights = {
         k: abs(v) if "variance" in k else v for k, v in random_weights(policy.networks).items()
     }

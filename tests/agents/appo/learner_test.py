@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from muzero_tf.agents import registry
 from muzero_tf.agents.appo.config import AppoConfig
 from muzero_tf.agents.appo.loss import adapted_kl_weight
-from muzero_tf.agents.collector import Collector
+from muzero_tf.core.acting.collector import Collector
 from tests.envs.doubles import Clock, batch_of
 
 
@@ -21,7 +22,7 @@ def test_the_target_lags_by_updates_and_the_value_has_a_rate_of_its_own():
     rates = dict(learning_rate=1e-5, value_learning_rate=1e-2, entropy_weight_floor=0)
     config = AppoConfig(num_envs=3, epochs=3, target_every_updates=2, kl_weight=0.2, **rates)
     envs = batch_of(Clock, 3)
-    agent = config.make_agent(envs.spec)
+    agent = registry.make_agent(config, envs.spec)
     learner = agent.make_learner(0, tf.distribute.get_strategy())
     collector = Collector(agent.make_policy(), envs, 16, 0, np.random.default_rng(0))
     segment = collector.collect(learner.get_weights(), 0).segment

@@ -5,10 +5,11 @@ import pytest
 import tensorflow as tf
 
 import muzero_tf
-from muzero_tf.agents.collector import Collector
+from muzero_tf.agents import registry
 from muzero_tf.agents.dqn.config import DqnConfig
 from muzero_tf.agents.dqn.learner import gather_transitions
 from muzero_tf.agents.dqn.loss import td_errors
+from muzero_tf.core.acting.collector import Collector
 from muzero_tf.replay.buffer import Sample
 from tests import runs
 from tests.envs.doubles import Clock, batch_of, length_of
@@ -17,7 +18,7 @@ from tests.envs.doubles import Clock, batch_of, length_of
 def filled(**flags):
     envs = batch_of(Clock, 3)
     config = DqnConfig(hidden_size=8, batch_size=8, **flags)
-    agent = config.make_agent(envs.spec)
+    agent = registry.make_agent(config, envs.spec)
     learner = agent.make_learner(0, tf.distribute.get_strategy())
     collector = Collector(agent.make_policy(), envs, 30, 0, np.random.default_rng(0))
     segment = collector.collect(learner.get_weights(), 0).segment
@@ -72,7 +73,7 @@ def test_a_call_of_several_updates_makes_every_move_that_fell_due():
 @pytest.mark.parametrize(("env_steps", "epsilon"), [(100, 1.0), (150, 0.6), (999, 0.2)])
 def test_epsilon_falls_after_the_warm_up_and_explores_legal_actions(env_steps, epsilon):
     config = DqnConfig(hidden_size=8, warmup_steps=100, epsilon_steps=100, final_epsilon=0.2)
-    policy = config.make_agent(batch_of(Clock, 1).spec).make_policy()
+    policy = registry.make_agent(config, batch_of(Clock, 1).spec).make_policy()
     inputs = (np.zeros((2000, 3), np.float32),), np.tile([False, True, True], (2000, 1)), ()
     action = policy.step(*inputs, np.int32([0, 1]), explore=True, env_steps=env_steps).action
     assert action.min() == 1 and (action == 2).mean() == pytest.approx(epsilon / 2, abs=0.04)

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from muzero_tf.agents.muzero.config import MuZeroConfig
+from muzero_tf.agents.muzero.extensions.config import MuZeroConfig
 from muzero_tf.errors import UserError
-from tests.agents.muzero.tiny import VECTOR, spec_of, tiny_config
+from muzero_tf.training.settings import Settings
+from tests.agents.muzero.tiny import VECTOR, spec_of, tiny_agent
 
 IMAGE = spaces.Box(0, 255, (8, 8, 3), np.uint8)
 
@@ -33,25 +34,24 @@ def test_settings_that_cannot_work_are_refused(values, message):
         (spaces.Dict(image=IMAGE, vector=VECTOR), {}, "network", "conv"),
         (IMAGE, {"network": "mlp"}, "hidden_size", MuZeroConfig.hidden_size),
         (VECTOR, {"max_env_steps": 123}, "schedule_steps", 123),
-        (VECTOR, {"optimizer": "adamw"}, "learning_rate", 0.002),
     ],
 )
-def test_defaults_suit_the_environment_and_the_given_flags(space, given, name, expected):
-    config = MuZeroConfig.from_values(MuZeroConfig.suited_defaults(spec_of(space), given) | given)
+def test_defaults_suit_the_environment(space, given, name, expected):
+    config = Settings.for_new_run(given, spec_of(space)).agent
     assert getattr(config, name) == expected
 
 
 def test_a_residual_network_needs_an_image():
     with pytest.raises(UserError, match="Use --network=mlp"):
-        tiny_config(network="residual").make_agent(spec_of(VECTOR))
+        tiny_agent(spec_of(VECTOR), network="residual")
 
 
 def test_history_is_refused_in_a_game():
     with pytest.raises(UserError, match="only its own turns"):
-        tiny_config(history=1).make_agent(spec_of(two_player=True))
+        tiny_agent(spec_of(two_player=True), history=1)
 
 
 def test_the_memory_estimate_counts_each_frame_once_as_bytes():
     spec = spec_of(spaces.Box(0, 255, (84, 84), np.uint8))
-    agent = tiny_config(history=3, replay_capacity=1000).make_agent(spec)
+    agent = tiny_agent(spec, history=3, replay_capacity=1000)
     assert 1000 * 84 * 84 < agent.replay_bytes() < 1000 * (84 * 84 + 200)

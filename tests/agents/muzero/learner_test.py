@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from muzero_tf.agents.history import History
+from muzero_tf.core.acting.history import History
 from muzero_tf.envs.spaces import Leaf
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import NonFiniteError
 from muzero_tf.networks.weights import VariableSet
-from muzero_tf.runtime.archive import read_archive, write_archive
-from tests.agents.muzero.tiny import random_weights, tiny_config
+from muzero_tf.storage.archive import read_archive, write_archive
+from tests.agents.muzero.tiny import random_weights, tiny_agent
 from tests.replay.recorded_play import NUM_ACTIONS, Play, copy_table, make_buffer, stored_states
 
 SPEC = EnvSpec((Leaf((), (1,), "float32", scale=0.05),), NUM_ACTIONS)
@@ -26,7 +26,7 @@ SETTINGS = {
 
 
 def make_agent(**changes):
-    return tiny_config(**SETTINGS | changes).make_agent(SPEC)
+    return tiny_agent(SPEC, **SETTINGS | changes)
 
 
 def make_learner(seed=0, **changes):
@@ -77,7 +77,7 @@ def test_learner_target_and_policy_start_from_the_same_weights():
     weights = learner.get_weights()
     policy.set_weights(weights)
     assert learner.target is not learner.online
-    for networks in (learner.online, learner.target, policy.networks):
+    for networks in (learner.online, learner.target, policy.model):
         np.testing.assert_equal(weights_of(networks), weights)
     other = make_learner(seed=4).get_weights()
     assert any(np.any(weights[path] != other[path]) for path in weights)

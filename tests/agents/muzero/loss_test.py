@@ -1,15 +1,18 @@
 """The loss and its gradient scaling, in literal numbers."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from muzero_tf import ops
-from muzero_tf.agents.history import History
-from muzero_tf.agents.muzero.loss import muzero_loss, sum_over_unroll, unroll
+from muzero_tf.agents.muzero.learner import MuZeroLearner
+from muzero_tf.agents.muzero.loss import sum_over_unroll, unroll
 from muzero_tf.agents.muzero.targets import Batch
+from muzero_tf.core.acting.history import History
+from tests.agents.muzero.tiny import tiny_agent
 
 K = 4
 LN2 = math.log(2)
@@ -24,11 +27,16 @@ class ScalarNetworks:
     """
 
     value_support = reward_support = ops.Support(-1, 1, 2)
-    sampled_policy = None
 
     def __init__(self, *reading):
         self.shifts = tf.Variable(tf.zeros(K + 1))
         self._reading = reading
+
+    def preprocess(self, history):
+        return history
+
+    def reward_scale(self):
+        return tf.ones(())
 
     def representation(self, frames, actions):
         return frames[0][:, -1] + self.shifts[0]
@@ -60,25 +68,32 @@ def batch_of(observations=(0.0,), weights=(1.0,), real=K + 1, known=K + 1):
         rewards=tf.fill((size, K + 1), HIGH),
         discounts=None,
         policies=tf.one_hot(tf.ones((size, K + 1), tf.int32), 2),
-        real=tf.sequence_mask([real] * size, K + 1),
-        known=tf.sequence_mask([known] * size, K + 1),
+        in_episode=tf.sequence_mask([real] * size, K + 1),
+        value_mask=tf.sequence_mask([known] * size, K + 1),
         weights=tf.constant(weights),
+        extras={},
     )
 
 
-def differentiate(networks, batch, value_weight=1.0, values=None):
-    values = tf.fill(batch.known.shape, HIGH) if values is None else values
+def differentiate(networks, batch, value_weight=1.0, values=None, **flags):
+    """The learner's loss on `batch`, with the given value targets."""
+    values = tf.fill(batch.value_mask.shape, HIGH) if values is None else values
+    algorithm = tiny_agent(value_loss_weight=value_weight, **flags).algorithm
+    vars(algorithm)["make_targets"] = lambda _, batch: batch._replace(values=values)
+    learner = SimpleNamespace(_algorithm=algorithm, online=networks, target=networks)
     with tf.GradientTape() as tape:
-        loss, details = muzero_loss(networks, batch, values, value_weight)
+        loss, (errors, _, record) = MuZeroLearner._loss(learner, batch, None)
+    details = SimpleNamespace(terms=record.terms | record.totals, errors=errors)
     return float(loss), details, tf.convert_to_tensor(tape.gradient(loss, networks.shifts))
 
 
 def test_unroll_halves_the_gradient_between_dynamics_steps_only():
-    root = tf.Variable([1.0])
+    root, model = tf.Variable([[1.0]]), ScalarNetworks()
+    model.dynamics = lambda state, action: 3 * state + action
     with tf.GradientTape(persistent=True) as tape:
-        states = unroll(lambda state, action: 3 * state + action, root, tf.constant([[1.0, 2, 3]]))
-    assert [float(state[0]) for state in states] == [1, 4, 14, 45]
-    assert [float(tape.gradient(state, root)[0]) for state in states[1:]] == [3, 4.5, 6.75]
+        states = unroll(model, root, batch_of()._replace(actions=tf.constant([[1.0, 2, 3]]))).states
+    assert [float(state[0, 0]) for state in states] == [1, 4, 14, 45]
+    assert [float(tape.gradient(state, root)[0, 0]) for state in states[1:]] == [3, 4.5, 6.75]
 
 
 def test_the_sum_is_whole_and_unrolled_gradients_are_scaled_by_one_over_k():
@@ -144,14 +159,14 @@ def test_the_error_is_the_roots_prediction_minus_its_target_in_reward_units():
 
 def test_reconstruction_pairs_each_real_state_with_its_own_observation():
     networks = ScalarNetworks()
-    networks.reconstruction = lambda state, seen: tf.square(state - seen[0])[:, 0]
+    networks.reconstruction = lambda state: state
+    networks.reconstruction.target = lambda seen: seen[0]
     seen = tf.constant([[1.0, 2, 3, 50, 50], [10, 10, 14, 50, 50]])[..., None]
     batch = batch_of([1.0, 10.0], [1.0, 1.0], real=3)._replace(
-        unrolled=History((seen[:, :, None],), ())
+        extras={"observations": History((seen[:, :, None],), ())}
     )
-    values = tf.fill(batch.known.shape, HIGH)
-    plain, _ = muzero_loss(networks, batch, values, 1.0)
-    loss, details = muzero_loss(networks, batch, values, 1.0, reconstruction_weight=0.1)
+    plain, _, _ = differentiate(networks, batch)
+    loss, details, _ = differentiate(networks, batch, reconstruction_weight=0.1)
     np.testing.assert_allclose(details.terms["reconstruction"], [0 + 1 + 4, 0 + 0 + 16])
     assert float(loss - plain) == pytest.approx(0.1 * 10.5, abs=1e-5)
 
@@ -160,9 +175,10 @@ def test_consistency_is_one_less_the_cosine_at_real_unrolled_states():
     networks = ScalarNetworks()
     networks.consistency = lambda state: state * tf.constant([1.0, 0.0])
     projections = tf.constant([[[5.0, 0.0], [0.0, 2.0], [-1.0, 0.0], [-1.0, 0.0]]])
-    batch = batch_of(observations=(3.0,), real=K)._replace(projections=projections)
-    values = tf.fill((1, K + 1), HIGH)
-    plain, _ = muzero_loss(networks, batch, values, 1.0)
-    loss, details = muzero_loss(networks, batch, values, 1.0, consistency_weight=2.0)
+    networks.consistency.project = lambda _: projections[0]
+    seen = History((tf.zeros((1, K + 1, 1, 1)),), tf.zeros((1, K + 1, 0)))
+    batch = batch_of(observations=(3.0,), real=K)._replace(extras={"observations": seen})
+    plain, _, _ = differentiate(networks, batch)
+    loss, details, _ = differentiate(networks, batch, consistency_weight=2.0)
     assert float(details.terms["consistency"][0]) == pytest.approx(0 + 1 + 2)
     assert float(loss - plain) == pytest.approx(6)

@@ -5,10 +5,9 @@ import pytest
 import tensorflow as tf
 from gymnasium import spaces
 
-from muzero_tf.agents.history import History
-from muzero_tf.agents.muzero.networks import MuZeroNetworks
+from muzero_tf.core.acting.history import History
 from muzero_tf.networks.weights import VariableSet
-from tests.agents.muzero.tiny import VECTOR, random_weights, spec_of, tiny_config
+from tests.agents.muzero.tiny import VECTOR, random_weights, spec_of, tiny_agent
 
 MIXED = spaces.Dict(
     camera=spaces.Box(0, 255, (3, 40, 30), np.uint8),
@@ -24,7 +23,7 @@ FORMS = {
 
 
 def make_networks(space=VECTOR, seed=0, **settings):
-    return MuZeroNetworks(tiny_config(**settings), spec_of(space), np.random.default_rng(seed))
+    return tiny_agent(spec_of(space), **settings).algorithm.make_model(np.random.default_rng(seed))
 
 
 def randomized(networks):
@@ -53,11 +52,13 @@ def test_every_form_unrolls_and_every_weight_can_learn(form):
     with tf.GradientTape() as tape:
         root = infer(networks, sample_frames(space, history), [1] * history)
         step = networks.recurrent_inference(root.state, tf.constant([0, 2]))
-        outputs = step.reward + step.value + step.policy_logits[:, 0]
+        outputs = step.reward + step.value + step.prior_logits[:, 0]
     for inference in (root, step):
-        assert [x.shape for x in inference] == [(2, *state_shape), (2,), (2,), (2, 3), (2,)]
+        assert inference.state.shape == (2, *state_shape)
+        assert (inference.prior_logits.shape, inference.value.shape) == ((2, 3), (2,))
         np.testing.assert_allclose(np.mean(inference.state, axis=-1), 0, atol=1e-5)
         np.testing.assert_allclose(np.std(inference.state, axis=-1), 1, atol=0.05)
+    assert step.reward.shape == step.discount.shape == (2,)
     np.testing.assert_allclose(step.discount, networks.discount)
     gradients = tape.gradient(outputs, networks.variables)
     pairs = zip(networks.variables, gradients, strict=True)
@@ -84,7 +85,7 @@ def test_first_predictions_are_uniform_and_zero():
     networks = make_networks()
     root = infer(networks, sample_frames(VECTOR, 0), [])
     step = networks.recurrent_inference(root.state, tf.constant([0, 1]))
-    for prediction in (root.value, root.policy_logits, step.value, step.reward):
+    for prediction in (root.value, root.prior_logits, step.value, step.reward):
         np.testing.assert_allclose(prediction, 0, atol=1e-5)
 
 
@@ -104,6 +105,6 @@ def test_mixed_precision_keeps_weights_and_predictions_in_float32(network):
     networks = make_networks(MIXED, network=network, history=1, mixed_precision=True)
     root = infer(networks, sample_frames(MIXED, 1), [0])
     step = networks.recurrent_inference(root.state, tf.constant([0, 1]))
-    for inference in (root, step):
-        assert [x.dtype for x in inference] == [tf.bfloat16] + [tf.float32] * 4
+    assert [x.dtype for x in root[:3]] == [tf.bfloat16] + [tf.float32] * 2
+    assert [x.dtype for x in step] == [tf.bfloat16] + [tf.float32] * 4
     assert {variable.dtype for variable in networks.variables} == {"float32"}

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from muzero_tf.agents.collector import Collector
-from muzero_tf.agents.history import History
-from muzero_tf.agents.muzero.policy import MuZeroPolicy
-from muzero_tf.agents.muzero.targets import columns_for
+from muzero_tf.core.acting.collector import Collector
+from muzero_tf.core.acting.history import History
+from muzero_tf.core.learning.replay_learner import columns_for
 from muzero_tf.replay.buffer import ReplayBuffer
-from tests.agents.muzero.tiny import random_weights, spec_of, tiny_config
+from tests.agents.muzero.tiny import random_weights, spec_of, tiny_agent
 from tests.envs.doubles import Clock, batch_of
 
 SIZE = 16
@@ -21,12 +20,12 @@ ALL_LEGAL = np.ones((SIZE, 3), bool)
 
 @pytest.fixture(scope="module")
 def shared_policy():
-    return MuZeroPolicy(tiny_config(history=HISTORY), SPEC)
+    return tiny_agent(SPEC, history=HISTORY).make_policy()
 
 
 @pytest.fixture
 def policy(shared_policy):
-    shared_policy.set_weights(random_weights(shared_policy.networks))
+    shared_policy.set_weights(random_weights(shared_policy.model))
     return shared_policy
 
 
@@ -79,7 +78,7 @@ def test_the_logged_entropy_is_that_of_the_visits(policy):
 
 def test_new_weights_reach_the_compiled_search(policy):
     before = decide(policy, explore=False).extras["policy"]
-    policy.set_weights(random_weights(policy.networks, seed=1))
+    policy.set_weights(random_weights(policy.model, seed=1))
     assert np.any(decide(policy, explore=False).extras["policy"] != before)
 
 
@@ -92,8 +91,10 @@ def test_the_policy_sees_the_history_that_replay_gives_the_learner(policy, monke
 
     monkeypatch.setattr(policy, "step", recording_step)
     collector = Collector(policy, batch_of(Clock, SIZE), 3, 0, np.random.default_rng(0))
-    replay = ReplayBuffer(512, columns_for(tiny_config(), SPEC), alpha=1, beta=1, priority_floor=1)
-    weights, slots = random_weights(policy.networks), []
+    replay = ReplayBuffer(
+        512, columns_for(SPEC, policy.algorithm.columns()), alpha=1, beta=1, priority_floor=1
+    )
+    weights, slots = random_weights(policy.model), []
     for _ in range(4):
         slots.extend(replay.table.stop + np.arange(3 * SIZE))
         replay.add(collector.collect(weights, 0).segment)
@@ -105,4 +106,4 @@ def test_the_policy_sees_the_history_that_replay_gives_the_learner(policy, monke
     np.testing.assert_array_equal(frames[:, -1], present)
     np.testing.assert_array_equal(frames[:, :-1][actions >= 0], past[actions >= 0])
     history = History((tf.constant(frames),), tf.constant(actions))
-    np.testing.assert_allclose(policy.networks.initial_inference(history).value, values, atol=1e-3)
+    np.testing.assert_allclose(policy.model.initial_inference(history).value, values, atol=1e-3)

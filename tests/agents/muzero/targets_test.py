@@ -7,9 +7,8 @@ import pytest
 import tensorflow as tf
 from hypothesis import assume, given, strategies
 
-from muzero_tf.agents.muzero.targets import gather_batch, value_targets
 from muzero_tf.replay.buffer import Sample
-from tests.agents.muzero.tiny import spec_of, tiny_config
+from tests.agents.muzero.tiny import tiny_agent
 from tests.replay.recorded_play import Play, filled_buffers, make_buffer, seeded, stored_states
 
 DISCOUNT = 0.9
@@ -24,8 +23,12 @@ def networks_valuing(value_of):
 
 def gather(buffer, ids, **settings):
     sample = Sample(np.array(ids), np.arange(len(ids), dtype=np.float32))
-    config = tiny_config(discount=DISCOUNT, **settings)
-    return gather_batch(buffer, sample, config, spec_of(), np.random.default_rng(0))
+    algorithm = tiny_agent(discount=DISCOUNT, **settings).algorithm
+    return algorithm.read_batch(algorithm.find_window(buffer, sample, np.random.default_rng(0)))
+
+
+def value_targets(model, batch):
+    return tiny_agent().algorithm.make_targets(model, batch).values
 
 
 def targets_of(batch, value_of):
@@ -60,7 +63,7 @@ def test_targets_match_a_loop_over_the_episode(filled, unroll, n, history):
         for k in range(unroll + 1):
             real = k < len(steps)
             known = real or steps[-1].terminated
-            assert (batch.real[row, k], batch.known[row, k]) == (real, known)
+            assert (batch.in_episode[row, k], batch.value_mask[row, k]) == (real, known)
             if real:
                 expected = naive_return(states[k:], steps[k:], n)
                 assert values[row, k] == pytest.approx(expected, abs=1e-4)
@@ -92,9 +95,9 @@ def test_an_episode_of_two_rewards(end, values, known):
     buffer = make_buffer(8)
     buffer.add(segment)
     batch = gather(buffer, [0], unroll_steps=3, td_steps=5)
-    assert batch.known[0].tolist() == known
+    assert batch.value_mask[0].tolist() == known
     targets = targets_of(batch, lambda state: 10 * state)  # The states are numbered 1, 2, 3.
-    np.testing.assert_allclose(targets[batch.known], values, rtol=1e-6)
+    np.testing.assert_allclose(targets[batch.value_mask], values, rtol=1e-6)
 
 
 def test_actions_past_termination_are_random():
@@ -128,4 +131,4 @@ def test_a_shared_bootstrap_lengthens_the_earlier_windows(filled, unroll, n):
         for k in range(min(unroll + 1, len(steps))):
             expected = naive_return(states[k:], steps[k:], unroll + n - k)
             assert values[row, k] == pytest.approx(expected, abs=1e-4)
-            assert batch.unrolled.frames[0][row, k, -1, 0] == states[k]
+            assert batch.extras["observations"].frames[0][row, k, -1, 0] == states[k]

@@ -3,7 +3,8 @@
 import numpy as np
 from gymnasium import spaces
 
-from muzero_tf.agents.muzero.config import MuZeroConfig
+from muzero_tf.agents.muzero.extensions.agent import MuZeroAgent
+from muzero_tf.agents.muzero.extensions.config import MuZeroConfig
 from muzero_tf.envs.spaces import leaves_of
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks.weights import VariableSet
@@ -28,6 +29,10 @@ def tiny_config(**changes):
 
 def spec_of(space=VECTOR, **conventions):
     return EnvSpec(tuple(leaves_of(space)), 3, **conventions)
+
+
+def tiny_agent(spec=None, **changes):
+    return MuZeroAgent(tiny_config(**changes), spec or spec_of())
 
 
 def random_weights(networks, seed=0):

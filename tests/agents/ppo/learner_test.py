@@ -5,16 +5,17 @@ import pytest
 import tensorflow as tf
 
 import muzero_tf
-from muzero_tf.agents.collector import Collector
+from muzero_tf.agents import registry
 from muzero_tf.agents.ppo.config import PpoConfig
 from muzero_tf.agents.ppo.rnd import next_observations
+from muzero_tf.core.acting.collector import Collector
 from tests import runs
 from tests.envs.doubles import Clock, batch_of
 
 
 def learner_and_segment(num_envs=3, **flags):
     envs, config = batch_of(Clock, num_envs), PpoConfig(hidden_size=16, num_envs=num_envs, **flags)
-    agent = config.make_agent(envs.spec)
+    agent = registry.make_agent(config, envs.spec)
     learner = agent.make_learner(0, tf.distribute.get_strategy())
     rng = np.random.default_rng(0)
     collector = Collector(agent.make_policy(), envs, config.segment_steps, 0, rng)

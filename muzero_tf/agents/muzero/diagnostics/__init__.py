@@ -1,0 +1,1 @@
+"""What MuZero logs and draws. Nothing here affects learning."""

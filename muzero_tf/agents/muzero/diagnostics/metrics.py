@@ -1,0 +1,101 @@
+"""What MuZero logs of a search and of an update, and the faults that it watches for."""
+
+import logging
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from muzero_tf import search
+from muzero_tf.agents.muzero.algorithm import Tensors
+from muzero_tf.agents.muzero.loss import Term, Unrolled
+from muzero_tf.agents.muzero.mcts import SearchSettings
+from muzero_tf.core.contract import Metrics
+from muzero_tf.core.learning.train_step import require_finite
+from muzero_tf.replay.buffer import ReplayBuffer, Sample
+
+_log = logging.getLogger(__name__)
+
+
+class Record(NamedTuple):
+    """What a train step hands back for the log. Every tensor has a leading axis.
+
+    Attributes:
+        terms: by name, each position's loss, summed over the unroll.
+        totals: their sum, without and with the importance weights.
+        distributions: by tag, targets and predictions.
+        limits: by head, the largest number that its support holds.
+        logged: by tag, what an extension adds.
+    """
+
+    terms: Tensors
+    totals: Tensors
+    distributions: Tensors
+    limits: Tensors
+    logged: Tensors
+
+
+def of_search(result: search.Result, settings: SearchSettings) -> Tensors:
+    """How widely the search looked, and how freely the actor chose."""
+    visits = tf.cast(result.visit_counts, tf.float32) / settings.simulations
+    entropy = -tf.reduce_sum(tf.math.xlogy(visits, visits), axis=-1)
+    return {"actor/visit_entropy": entropy, "actor/temperature": settings.temperature}
+
+
+def of_update(
+    unrolled: Unrolled,
+    log_p: tf.Tensor,
+    terms: Mapping[str, Term],
+    total: tf.Tensor,
+    logged: Tensors,
+) -> Record:
+    """Runs in the graph, and has no part in the gradient."""
+    model, batch = unrolled.model, unrolled.batch
+    distributions = {"targets/policy": batch.policies, "predictions/policy": tf.exp(log_p)}
+    rewards, limits = batch.rewards[:, : batch.actions.shape[1]], {}
+    for name, support, targets, logits in [
+        ("value", model.value_support, batch.values, unrolled.value_logits),
+        ("reward", model.reward_support, rewards, unrolled.outcome["reward"]),
+    ]:
+        distributions[f"targets/{name}"] = targets
+        distributions[f"targets/{name}_encoded"] = support.encode(targets)
+        distributions[f"predictions/{name}"] = support.decode(tf.nn.softmax(logits))
+        limits[name] = support.decode(tf.one_hot([support.num_bins - 1], support.num_bins))
+    losses = {name: term.loss for name, term in terms.items()}
+    totals = {"total": total, "weighted": batch.weights * total}
+    return Record(losses, totals, distributions, limits, logged)
+
+
+def histograms(
+    record: Record, sample: Sample, replay: ReplayBuffer, norms: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The distributions of one call's updates, by tag."""
+    return record.distributions | {
+        "batch/weights": sample.weights,
+        "batch/indices": sample.ids - replay.table.start,
+        "norms/gradients": norms,
+    }
+
+
+class UpdateMonitor:
+    """Stops a run whose loss is not finite, and warns once of a support that is too narrow."""
+
+    def __init__(self) -> None:
+        self._warned_of: set[str] = set()
+
+    def check(self, record: Record, norms: np.ndarray) -> Metrics:
+        """Returns the scalars to log."""
+        losses = {name: term.mean() for name, term in record.terms.items()}
+        require_finite({f"{name} loss": x for name, x in losses.items()} | {"gradient": norms})
+        for name, limits in record.limits.items():
+            largest, limit = np.abs(record.distributions[f"targets/{name}"]).max(), limits.max()
+            if largest > 1.01 * limit and name not in self._warned_of:
+                self._warned_of.add(name)
+                _log.warning(
+                    "A %s of size %.4g is clipped to %.4g, where its support ends. Start a run "
+                    "with a lower --discount, or with a larger --%s_support and --%s_bins.",
+                    *(name, largest, limit, name, name),
+                )
+        losses |= {name: total.mean() for name, total in record.totals.items()}
+        return {f"loss/{name}": loss for name, loss in losses.items()} | record.logged

@@ -1,0 +1,69 @@
+"""The paper's algorithm with the extensions that the flags turn on, as an agent for the runner."""
+
+import dataclasses
+from typing import Any
+
+import tensorflow as tf
+
+from muzero_tf.agents.muzero.algorithm import MuZero
+from muzero_tf.agents.muzero.extensions.augmentation import Augmentation
+from muzero_tf.agents.muzero.extensions.config import MuZeroConfig
+from muzero_tf.agents.muzero.extensions.consistency import Consistency
+from muzero_tf.agents.muzero.extensions.custom import Custom
+from muzero_tf.agents.muzero.extensions.deferred import mixed
+from muzero_tf.agents.muzero.extensions.exploration import Exploration
+from muzero_tf.agents.muzero.extensions.greedy_bootstrap import GreedyBootstrap
+from muzero_tf.agents.muzero.extensions.gumbel import Gumbel
+from muzero_tf.agents.muzero.extensions.reanalyse import Reanalyse
+from muzero_tf.agents.muzero.extensions.reconstruction import Reconstruction
+from muzero_tf.agents.muzero.extensions.running_scales import RunningScales
+from muzero_tf.agents.muzero.extensions.sampled_actions import SampledActions
+from muzero_tf.agents.muzero.extensions.shared_bootstrap import SharedBootstrap
+from muzero_tf.agents.muzero.learner import MuZeroLearner
+from muzero_tf.agents.muzero.policy import MuZeroPolicy
+from muzero_tf.core.contract import EnvAgent
+from muzero_tf.core.learning.replay_learner import columns_for
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.replay.buffer import replay_bytes
+
+# Each overrides those after it.
+EXTENSIONS: tuple[Any, ...] = (
+    Custom,
+    Reanalyse,
+    Consistency,
+    Reconstruction,
+    Augmentation,
+    GreedyBootstrap,
+    SharedBootstrap,
+    RunningScales,
+    SampledActions,
+    Exploration,
+    Gumbel,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class MuZeroAgent(EnvAgent):
+    """MuZero for one environment."""
+
+    config: MuZeroConfig
+    spec: EnvSpec
+
+    def __post_init__(self) -> None:
+        self.algorithm.check()
+
+    @property
+    def algorithm(self) -> MuZero:
+        """With no extension on, it is the paper's."""
+        active = [each for each in EXTENSIONS if each.is_on(self.config, self.spec)]
+        return mixed(*active, MuZero)(self.config, self.spec)
+
+    def make_policy(self) -> MuZeroPolicy:
+        return MuZeroPolicy(self.algorithm)
+
+    def make_learner(self, seed: int, strategy: tf.distribute.Strategy) -> MuZeroLearner:
+        return MuZeroLearner(self.algorithm, seed, strategy)
+
+    def replay_bytes(self) -> int:
+        columns = columns_for(self.spec, self.algorithm.columns())
+        return replay_bytes(self.config.replay_capacity, columns)

@@ -1,0 +1,56 @@
+"""The table of agents. Reading it does not import TensorFlow."""
+
+import pkgutil
+from typing import Any
+
+from muzero_tf.agents.appo.config import AppoConfig
+from muzero_tf.agents.dqn.config import DqnConfig
+from muzero_tf.agents.muzero.extensions.config import MuZeroConfig
+from muzero_tf.agents.ppo.config import PpoConfig
+from muzero_tf.agents.prima.config import PrimaConfig
+from muzero_tf.config.references import Reference
+from muzero_tf.core.config import AgentConfig
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.errors import UserError
+
+CONFIGS: dict[str, type[AgentConfig]] = {
+    "muzero": MuZeroConfig,
+    "dqn": DqnConfig,
+    "ppo": PpoConfig,
+    "appo": AppoConfig,
+    "prima": PrimaConfig,
+}
+_BUILDERS = {  # By name, since importing one imports TensorFlow.
+    MuZeroConfig: "muzero_tf.agents.muzero.extensions.agent:MuZeroAgent",
+    DqnConfig: "muzero_tf.agents.dqn.agent:Dqn",
+    PpoConfig: "muzero_tf.agents.ppo.agent:Ppo",
+    AppoConfig: "muzero_tf.agents.appo.agent:Appo",
+    PrimaConfig: "muzero_tf.agents.prima.agent:Prima",
+}
+
+
+def make_agent(config: AgentConfig, spec: EnvSpec | None = None) -> Any:
+    """The `Agent` that a config describes. Raises `UserError` if it cannot play the environment."""
+    if hasattr(config, "make_agent"):  # An outside agent with a learner of its own.
+        return config.make_agent(spec)
+    builder = next(name for kind, name in _BUILDERS.items() if isinstance(config, kind))
+    return pkgutil.resolve_name(builder)(config, spec)
+
+
+def config_type(name: str) -> type[AgentConfig]:
+    """What `--agent=name` stands for. For `module:name`, that imports the module."""
+    if name in CONFIGS:
+        return CONFIGS[name]
+    found = Reference.resolve("agent", read_name(name)).target
+    if not (isinstance(found, type) and issubclass(found, AgentConfig)):
+        raise UserError(f"--agent={name} must be a subclass of a config in muzero_tf.extend.")
+    return found
+
+
+def read_name(name: object) -> str:
+    """Checks the form of an `--agent`, and imports nothing."""
+    if not isinstance(name, str) or not (name in CONFIGS or ":" in name):
+        raise UserError(
+            f"--agent must be one of {', '.join(CONFIGS)}, or module:name; not {name!r}."
+        )
+    return name

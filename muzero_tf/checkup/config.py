@@ -1,0 +1,19 @@
+"""The flags of `check`."""
+
+import dataclasses
+
+from muzero_tf.config.options import Options, option
+from muzero_tf.envs import arguments
+from muzero_tf.training.config import ENV_KWARGS_HELP
+
+
+@dataclasses.dataclass(frozen=True)
+class CheckConfig(Options):
+    """Which environment to check, and for how long."""
+
+    env: str = option("", "The environment, named as for `train`.")
+    env_kwargs: str = option("", ENV_KWARGS_HELP, read=arguments.as_json)
+    steps: int = option(20_000, "Steps of random play, at most.", at_least=1)
+    seconds: float = option(20.0, "Seconds of random play, at most.", above=0)
+    seed: int = option(0, "Selects the episodes and the actions.", at_least=0)
+    json: bool = option(False, "Print one JSON object.")

@@ -1,0 +1,42 @@
+"""The result of `check`."""
+
+from typing import Any
+
+from muzero_tf.agents import registry
+from muzero_tf.checkup import trial as random_play
+from muzero_tf.checkup.config import CheckConfig
+from muzero_tf.checkup.findings import findings
+from muzero_tf.core.config import EnvAgentConfig
+from muzero_tf.envs import source as env_source
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.errors import UserError
+from muzero_tf.training.settings import Settings
+
+
+def check(config: CheckConfig) -> dict[str, Any]:
+    """Returns what `check --json` prints."""
+    if not config.env:
+        raise UserError("Say what to check: --env=CartPole-v1, or --env=my_module:MyEnv.")
+    source = env_source.find(config.env, config.env_kwargs)
+    trial = random_play.play(source, config.steps, config.seconds, config.seed)
+    return {
+        "env": source.name,
+        "spaces": trial.spec and str(trial.spec),
+        "steps": trial.steps,
+        "steps_per_second": trial.steps / trial.seconds if trial.steps else None,
+        "findings": [finding._asdict() for finding in findings(trial)],
+        "agents": _agents(trial.spec) if trial.spec else {},
+    }
+
+
+def _agents(spec: EnvSpec) -> dict[str, str | None]:
+    """By agent, why it does not fit, or None if it does."""
+    reasons: dict[str, str | None] = {}
+    for name, config_type in registry.CONFIGS.items():
+        if issubclass(config_type, EnvAgentConfig):
+            try:
+                registry.make_agent(Settings.for_new_run({"agent": name}, spec).agent, spec)
+                reasons[name] = None
+            except UserError as error:
+                reasons[name] = str(error)
+    return reasons

@@ -1,0 +1,1 @@
+"""Flags as dataclass fields, flagfiles, presets and recipes, and `module:name`."""

@@ -1,0 +1,1 @@
+"""The contract between agents and the training loop, and the parts that agents share."""

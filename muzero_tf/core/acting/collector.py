@@ -1,0 +1,132 @@
+"""The actor's side of the loop: steps a batch of environments and packs segments."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from muzero_tf import seeding
+from muzero_tf.core.contract import ActorOutput, Policy, State
+from muzero_tf.envs.vector import batch
+from muzero_tf.envs.vector.episodes import Episodes
+from muzero_tf.networks.weights import Weights
+from muzero_tf.replay.segment import Segment, side_by_side
+
+_log = logging.getLogger(__name__)
+
+
+def merged(outputs: Sequence[ActorOutput]) -> ActorOutput:
+    """The outputs of several actors as one."""
+    segments, env_steps, episodes, metrics = zip(*outputs, strict=True)
+    samples = {tag: np.concatenate([each[tag] for each in metrics], None) for tag in metrics[0]}
+    return ActorOutput(side_by_side(segments), sum(env_steps), sum(episodes), samples)
+
+
+class Collector:
+    """Plays with exploration, and starts a new episode wherever one ends."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        envs: batch.EnvBatch,
+        segment_steps: int,
+        source: int,
+        rng: np.random.Generator,
+        reward_clip: float | None = None,
+    ) -> None:
+        self._policy = policy
+        self._envs = envs
+        self._segment_steps = segment_steps
+        self._source = source
+        self._rng = rng
+        self._reward_clip = reward_clip or np.inf
+        self._episodes = Episodes(envs, self._draw_seeds(envs.size))
+        self._memory = policy.initial_memory(envs.size)
+
+    def collect(self, weights: Weights, env_steps: int) -> ActorOutput:
+        """Plays one segment. `env_steps` is the run's count, for the policy's schedules."""
+        self._policy.set_weights(weights)
+        episodes = self._episodes
+        states, firsts, decisions, outcomes = [episodes.state], [], [], []
+        memory_before, final_memories = self._memory, []
+        returns: list[float] = []
+        lengths: list[int] = []
+        for _ in range(self._segment_steps):
+            state, seed = states[-1], seeding.draw_stateless_seed(self._rng)
+            decision = self._policy.step(
+                state.observation,
+                state.legal_actions,
+                self._memory,
+                seed,
+                explore=True,
+                env_steps=env_steps,
+            )
+            self._memory = decision.memory
+            firsts.append(episodes.lengths == 0)
+            outcome = episodes.step(decision.action)
+            final_memories.append([array[outcome.truncated] for array in decision.memory])
+            ended = np.flatnonzero(outcome.terminated | outcome.truncated)
+            if len(ended):
+                returns.extend(episodes.returns[ended])
+                lengths.extend(episodes.lengths[ended])
+                self._restart(ended)
+            decisions.append(decision)
+            outcomes.append(outcome)
+            states.append(episodes.state)
+
+        before, after = batch.stack(states), batch.stack(outcomes)
+        final = batch.take(after, after.truncated)
+        segment = Segment(
+            observation=before.observation,
+            legal_actions=before.legal_actions,
+            first=np.array(firsts),
+            action=np.array([decision.action for decision in decisions]),
+            reward=after.reward.clip(-self._reward_clip, self._reward_clip).astype(np.float32),
+            terminated=after.terminated,
+            truncated=after.truncated,
+            player_changed=after.to_play != before.to_play[:-1],
+            final_observation=final.observation,
+            final_legal_actions=final.legal_actions,
+            extras=_stack_by_name([decision.extras for decision in decisions]),
+            source=self._source,
+            memory=memory_before,
+            final_memory=tuple(map(np.concatenate, zip(*final_memories, strict=True))),
+            terminal_observation=batch.take(after, after.terminated).observation,
+        )
+        metrics = _stack_by_name([decision.metrics for decision in decisions])
+        metrics |= {"actor/return": np.array(returns), "actor/episode_length": np.array(lengths)}
+        return ActorOutput(segment, segment.reward.size, len(returns), metrics)
+
+    def get_state(self) -> State:
+        """The random stream, the live episodes and the policy's memory of them."""
+        return {
+            "rng": self._rng.bit_generator.state,
+            "episodes": self._episodes.get_state(),
+            "memory": {str(i): array for i, array in enumerate(self._memory)},
+        }
+
+    def set_state(self, state: State) -> None:
+        """Plays the live episodes again, and starts new ones where that is not possible."""
+        self._rng.bit_generator.state = state["rng"]
+        if len(state["episodes"]["seeds"]) != self._envs.size:
+            _log.warning("The number of environments has changed, so all start new episodes.")
+            return
+        self._memory = tuple(state["memory"][str(i)] for i in range(len(self._memory)))
+        lost = self._episodes.replay(state["episodes"])
+        if len(lost):
+            self._restart(lost)
+
+    def close(self) -> None:
+        """Closes the environments."""
+        self._envs.close()
+
+    def _restart(self, rows: np.ndarray) -> None:
+        self._episodes.restart(rows, self._draw_seeds(len(rows)))
+        self._memory = self._policy.forget(self._memory, rows)
+
+    def _draw_seeds(self, count: int) -> list[int]:
+        return [seeding.draw_seed(self._rng) for _ in range(count)]
+
+
+def _stack_by_name(steps: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    return {name: np.array([step[name] for step in steps]) for name in steps[0]}

@@ -1,0 +1,96 @@
+"""Scores a policy on whole episodes, without exploration."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from muzero_tf import seeding
+from muzero_tf.core.contract import Evaluation, Policy, Scoring
+from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.opponents.players import Opponent
+from muzero_tf.envs.vector.batch import EnvBatch, SerialBatch, stack, take
+from muzero_tf.envs.vector.episodes import Episodes
+
+_IDLE = -1  # In place of the number of the episode that a row plays.
+
+
+def finish(scoring: Scoring) -> Evaluation:
+    """Plays an evaluation to its end."""
+    while True:
+        try:
+            next(scoring)
+        except StopIteration as finished:
+            return finished.value
+
+
+def as_opponent(policy: Policy, batch_size: int) -> Opponent:
+    """Another agent, playing greedily. Its batch is padded, so that it compiles once."""
+
+    def choose(environments: Sequence[Environment], rng: np.random.Generator) -> Sequence[int]:
+        stacked = stack([environment.latest for environment in environments])
+        state = take(stacked, np.arange(batch_size) % len(environments))
+        seed = seeding.draw_stateless_seed(rng)
+        decision = policy.step(state.observation, state.legal_actions, (), seed, explore=False)
+        return decision.action[: len(environments)].tolist()
+
+    return choose
+
+
+def play_episodes(
+    policy: Policy,
+    envs: EnvBatch,
+    count: int,
+    max_steps: int,
+    rng: np.random.Generator,
+    opponent: Opponent | None = None,
+    min_steps: int = 0,
+) -> Scoring:
+    """Plays `count` episodes of at most `max_steps` steps, and begins more until `min_steps`.
+
+    Every episode that begins is played out. Taking the first to finish would favour short ones.
+    Against an opponent, each seed is played twice, once from each seat.
+    """
+    seats = 1 if opponent is None else 2
+    seeds = np.repeat(
+        [seeding.draw_seed(rng) for _ in range(max(count, envs.size))], seats
+    ).tolist()
+    episodes = Episodes(envs, seeds[: envs.size])
+    begun = min(count, envs.size)
+    playing = np.where(np.arange(envs.size) < begun, np.arange(envs.size), _IDLE)  # By row.
+    memory = policy.initial_memory(envs.size)
+    returns: dict[int, float] = {}
+    env_steps = cut_short = 0
+    while len(rows := np.flatnonzero(playing != _IDLE)):
+        state = episodes.state
+        # The opponent catches up first, so that each of the policy's searches serves every row.
+        theirs = rows[state.to_play[rows] != playing[rows] % seats]
+        if opponent is not None and len(theirs):
+            assert isinstance(envs, SerialBatch), "An opponent needs the environments at hand."
+            rows, actions = theirs, np.array(opponent([envs.environments[i] for i in theirs], rng))
+        else:
+            seed = seeding.draw_stateless_seed(rng)
+            choice = policy.step(
+                state.observation, state.legal_actions, memory, seed, explore=False
+            )
+            memory, actions = choice.memory, choice.action[rows]
+        outcome = episodes.step(actions, rows)
+        env_steps += len(rows)
+        over = outcome.terminated | outcome.truncated
+        cut = ~over & (episodes.lengths[rows] >= max_steps)
+        cut_short += int(cut.sum())
+        ended = rows[over | cut]
+        scores = 0.0 + episodes.returns[ended] * (1 - 2 * (playing[ended] % seats))
+        returns.update(zip(playing[ended].tolist(), scores.tolist(), strict=True))
+        playing[ended] = _IDLE
+        again = ended[: max(count - begun, 0)]
+        if len(ended) and env_steps < min_steps:
+            again = np.flatnonzero(playing == _IDLE)
+        if len(again):
+            playing[again] = begun + np.arange(len(again))
+            begun += len(again)
+            while len(seeds) < begun:
+                seeds += [seeding.draw_seed(rng)] * seats
+            episodes.restart(again, [seeds[episode] for episode in playing[again]])
+            memory = policy.forget(memory, again)
+        yield
+    return Evaluation([returns[episode] for episode in range(begun)], env_steps, cut_short)

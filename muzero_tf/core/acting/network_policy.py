@@ -1,0 +1,78 @@
+"""The part of a policy that holds a network's weights, remembers past frames and gives values."""
+
+import abc
+from typing import NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from muzero_tf.compat.tracing import Compiled, traced
+from muzero_tf.core.acting.history import Tensors, blank_memory
+from muzero_tf.core.contract import Decision, Policy
+from muzero_tf.envs.spaces import Observation
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.networks.weights import VariableSet, Weights
+
+
+class StepInputs(NamedTuple):
+    """The arguments of `Policy.step`, in the graph. `explore` is 0 or 1."""
+
+    observation: Tensors
+    legal_actions: tf.Tensor
+    memory: Tensors
+    seed: tf.Tensor
+    explore: tf.Tensor
+    env_steps: tf.Tensor
+
+
+class NetworkPolicy(Policy):
+    """Its memory is the last `history` frames of each leaf, and then the actions."""
+
+    def __init__(self, network: keras.Model, spec: EnvSpec, history: int) -> None:
+        self._spec, self._history = spec, history
+        self._variables = VariableSet(network.weights)
+        self.variables = [variable.value for variable in network.variables]
+        self._weights: Weights | None = None
+        # By `explore`. That is also a tensor, so that one program can serve both.
+        self._compiled_steps = dict.fromkeys((True, False), Compiled(self._step))
+        self._compiled_value = traced(self._value, jit_compile=True)
+
+    def set_weights(self, weights: Weights) -> None:
+        if weights is not self._weights:
+            self._variables.write(weights)
+            self._weights = weights
+
+    def initial_memory(self, batch_size: int) -> tuple[np.ndarray, ...]:
+        """No past frames yet."""
+        return blank_memory(self._spec, self._history, batch_size)
+
+    def step(
+        self,
+        observation: Observation,
+        legal_actions: np.ndarray,
+        memory: tuple[np.ndarray, ...],
+        seed: np.ndarray,
+        *,
+        explore: bool,
+        env_steps: int = 0,
+    ) -> Decision:
+        compiled = self._compiled_steps[explore]
+        scalars = np.array(explore, np.float32), np.array(env_steps, np.int64)
+        decision = compiled(StepInputs(observation, legal_actions, memory, seed, *scalars))
+        decision.metrics["traces/policy"] = compiled.traces
+        return decision
+
+    def value(
+        self, observation: Observation, legal_actions: np.ndarray, memory: tuple[np.ndarray, ...]
+    ) -> np.ndarray:
+        """`_value`, compiled."""
+        return self._compiled_value(observation, legal_actions, memory).numpy()
+
+    @abc.abstractmethod
+    def _step(self, inputs: StepInputs) -> Decision:
+        """`step`, in the graph."""
+
+    @abc.abstractmethod
+    def _value(self, observation: Tensors, legal_actions: tf.Tensor, memory: Tensors) -> tf.Tensor:
+        """`[B]` values, in the graph."""

@@ -1,0 +1,188 @@
+"""The settings that agents share. An agent's own dataclass may change their defaults."""
+
+import abc
+import dataclasses
+import inspect
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+from muzero_tf.config.options import Options, option
+from muzero_tf.config.references import Reference
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.errors import UserError
+
+
+class Pacing(NamedTuple):
+    """How a runner interleaves acting and learning.
+
+    Attributes:
+        warmup_steps: environment steps that earn no update.
+        steps_per_update: None updates for as long as the learner can.
+        weights_every_updates: 0 publishes weights after every segment.
+        segments_ahead: how many segments each actor may have under way or waiting while the
+            learner works. At 0 there is no policy lag: all actors play at once with the newest
+            weights, and their segments arrive as one.
+        overlap: whether a segment's updates are made on a second thread, while the next is played.
+    """
+
+    warmup_steps: int = 0
+    steps_per_update: float | None = None
+    weights_every_updates: int = 0
+    segments_ahead: int = 1
+    overlap: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class AgentConfig(Options, abc.ABC):
+    """What every agent has."""
+
+    # By a flag, another whose right value depends on it. No code changes that one, so a run warns.
+    COMPANIONS: ClassVar[dict[str, str]] = {}
+
+    max_env_steps: int = option(100_000, "Stop after this many environment steps.", at_least=1)
+    eval_every_steps: int = option(2_000, "Environment steps between evaluations.", at_least=1)
+    batch_size: int = option(128, "Steps in an update, over all devices.", at_least=1)
+    max_grad_norm: float = option(5.0, "Gradients are clipped to this norm.", above=0)
+
+    @property
+    @abc.abstractmethod
+    def pacing(self) -> Pacing:
+        """What the learner needs of the runner."""
+
+    @property
+    @abc.abstractmethod
+    def steps_per_segment(self) -> int:
+        """The environment steps that one actor hands over at once."""
+
+    @classmethod
+    def own_defaults(cls) -> dict[str, Any]:
+        """Those that a user's subclass declares. They win over a recipe."""
+        outside = [base for base in cls.__mro__ if not base.__module__.startswith("muzero_tf.")]
+        declared = {name for base in outside for name in inspect.get_annotations(base)}
+        return {k: each.parse(each.default) for k, each in cls.options().items() if k in declared}
+
+    def unmet_needs(self) -> dict[str, tuple[str, ...]]:
+        """By a setting that this config lacks, the flags that do nothing without it."""
+        return {}
+
+
+@dataclasses.dataclass(frozen=True)
+class TaskAgentConfig(AgentConfig):
+    """Of an agent that brings its own tasks, and takes no `--env`."""
+
+
+@dataclasses.dataclass(frozen=True)
+class EnvAgentConfig(AgentConfig):
+    """What the agents that play an environment have."""
+
+    RECIPES: ClassVar[tuple[str, ...]] = ()  # The files in `flags/recipes/` that suit the agent.
+    WORKED_OUT: ClassVar[dict[str, str]] = {  # For `--help`: how a new run sets these flags.
+        "schedule_steps": "a new run takes its --max_env_steps"
+    }
+
+    schedule_steps: int = option(
+        100_000,
+        "Environment steps that the schedules span.",
+        at_least=1,
+        fixed=True,
+    )
+    num_envs: int = option(16, "Environments in each actor's batch.", at_least=1)
+    segment_steps: int = option(
+        4, "Steps of each environment that an actor hands over at once.", at_least=1
+    )
+    random_opening_moves: int = option(
+        0, "A training episode starts after up to this many random moves.", at_least=0
+    )
+    reward_clip: float | None = option(
+        None, "Learn from rewards clipped to ± this. Scores are never clipped.", above=0, fixed=True
+    )
+    torso: str = option(
+        "",
+        "module:name of a class or a function that makes your own Keras layer, to encode "
+        "observations.",
+        fixed=True,
+    )
+    history: int = option(0, "Past steps that the network also sees.", at_least=0, fixed=True)
+    discount: float = option(0.99, "Gamma.", at_least=0, at_most=1, fixed=True)
+    mixed_precision: bool = option(
+        False,
+        "Compute in bfloat16. Weights, supports and search statistics stay float32.",
+    )
+
+    @property
+    def steps_per_segment(self) -> int:
+        """Those of all its environments."""
+        return self.num_envs * self.segment_steps
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.torso:
+            object.__setattr__(self, "torso", Reference.resolve("torso", self.torso))
+
+    @property
+    def make_torso(self) -> Callable[[], Any] | None:
+        """What `--torso` names, if anything."""
+        return self.torso.target if isinstance(self.torso, Reference) else None
+
+    @classmethod
+    @abc.abstractmethod
+    def choose_recipe(cls, spec: EnvSpec) -> tuple[str, str]:
+        """What `--recipe=auto` stands for, and the reason."""
+
+    @classmethod
+    def worked_out(cls, spec: EnvSpec) -> dict[str, Any]:
+        """The defaults that depend on the environment's sizes."""
+        return {}
+
+
+@dataclasses.dataclass(frozen=True)
+class ReplayConfig(EnvAgentConfig):
+    """What the agents that learn from replay have."""
+
+    warmup_steps: int = option(500, "Environment steps before the first update.", at_least=0)
+    steps_per_update: float = option(4.0, "Environment steps for each update.", above=0)
+    updates_per_call: int = option(
+        1,
+        "Updates that are sampled together and made in one compiled call, which is faster for a "
+        "small network.",
+        at_least=1,
+    )
+    overlap: bool = option(
+        False,
+        "Make a segment's updates on a second thread while the next segment is played, with "
+        "weights that are a segment older. Runs still repeat exactly.",
+    )
+    weights_every_updates: int = option(
+        16, "Updates between new weights for the actors.", at_least=1
+    )
+    td_steps: int = option(30, "n, the rewards in a value target.", at_least=1)
+    replay_capacity: int = option(100_000, "Steps that replay holds.", at_least=2, fixed=True)
+    priority_alpha: float = option(
+        0.5, "The priorities' exponent. 0 samples uniformly.", at_least=0, at_most=2, fixed=True
+    )
+    priority_beta: float = option(1.0, "The importance weights' exponent.", at_least=0, at_most=1)
+    priority_floor: float = option(0.01, "The lowest priority.", above=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # Every step of a segment could hit a time limit, and then takes two rows.
+        if self.replay_capacity < (least := 2 * self.steps_per_segment):
+            raise UserError(
+                f"--replay_capacity must be at least {least}: twice --num_envs times "
+                "--segment_steps."
+            )
+
+    @property
+    def pacing(self) -> Pacing:
+        """A fixed ratio of updates to steps."""
+        return Pacing(
+            self.warmup_steps,
+            self.steps_per_update,
+            self.weights_every_updates,
+            overlap=self.overlap,
+        )
+
+    def unmet_needs(self) -> dict[str, tuple[str, ...]]:
+        """Uniform replay has no priorities."""
+        flags = ("priority_beta", "priority_floor")
+        return {} if self.priority_alpha else {"--priority_alpha above 0": flags}

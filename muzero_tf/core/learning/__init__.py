@@ -1,0 +1,1 @@
+"""The compiled train step, the replay learner and target networks."""

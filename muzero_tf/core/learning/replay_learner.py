@@ -1,0 +1,126 @@
+"""The part of a learner that keeps replay, and saves it with its variables."""
+
+import abc
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from muzero_tf import seeding
+from muzero_tf.core.config import ReplayConfig
+from muzero_tf.core.contract import Learner, State
+from muzero_tf.core.learning.train_step import TrainStep, require_even_split, require_finite_weights
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.networks.weights import VariableSet, Weights
+from muzero_tf.replay.buffer import ReplayBuffer, Sample, replay_columns
+from muzero_tf.replay.segment import Segment
+from muzero_tf.replay.table import Column, Table
+
+
+def columns_for(spec: EnvSpec, extras: Mapping[str, Column]) -> dict[str, Column]:
+    """What replay stores of each step: that which every agent needs, and `extras`."""
+    observation = [Column(leaf.shape, leaf.dtype) for leaf in spec.leaves]
+    return replay_columns(observation, spec.num_actions, extras)
+
+
+class ReplayLearner(Learner):
+    """A subclass makes the train step, calls `_track`, and updates."""
+
+    train_step: TrainStep
+
+    def __init__(
+        self,
+        config: ReplayConfig,
+        columns: Mapping[str, Column],
+        seed: int,
+        strategy: tf.distribute.Strategy,
+    ) -> None:
+        require_even_split(config.batch_size, "--batch_size", strategy)
+        self.replay = ReplayBuffer(
+            config.replay_capacity,
+            columns,
+            alpha=config.priority_alpha,
+            beta=config.priority_beta,
+            priority_floor=config.priority_floor,
+        )
+        self._shape = config.updates_per_call, config.batch_size
+        self._rng = seeding.stream(seed, "replay")
+        self._variables: dict[str, VariableSet] = {}
+        self._last_update: dict[str, np.ndarray] = {}  # Distributions, by tag.
+
+    @property
+    def tables(self) -> Mapping[str, Table]:
+        """Replay's rows."""
+        return {"replay": self.replay.table}
+
+    @property
+    def can_update(self) -> bool:
+        """Whether replay holds a step whose outcome is known."""
+        return self.replay.can_sample
+
+    @property
+    def updates_per_call(self) -> int:
+        """As the flag says."""
+        return self._shape[0]
+
+    def compile(self) -> None:
+        """Takes a step on one row, filled or not, and undoes it."""
+        before = [(variables, variables.read()) for variables in self._variables.values()]
+        places = np.arange(np.prod(self._shape)).reshape(self._shape)
+        sample = Sample(np.zeros(places.size, np.int64), np.ones(places.size, np.float32))
+        self.train_step.run(self._rows(sample, np.random.default_rng(0)), places, 0)
+        for variables, values in before:
+            variables.write(values)
+
+    def observe(self, segment: Segment) -> None:
+        self.replay.add(segment)
+
+    def get_weights(self) -> Weights:
+        """The online networks' weights."""
+        return require_finite_weights(self._variables["online"].read())
+
+    def histograms(self) -> dict[str, np.ndarray]:
+        """The last batch, the priorities and the norm of each parameter."""
+        if not self._last_update:
+            return {}
+        return {
+            **{tag: np.asarray(values) for tag, values in self._last_update.items()},
+            "replay/priorities": self.replay.priorities(),
+            "norms/parameters": np.array([np.linalg.norm(w) for w in self.get_weights().values()]),
+        }
+
+    def get_state(self) -> State:
+        """Weights, optimiser, priorities and the random stream."""
+        return {
+            **{name: dict(variables.read()) for name, variables in self._variables.items()},
+            "replay": self.replay.get_state(),
+            "rng": self._rng.bit_generator.state,
+        }
+
+    def set_state(self, state: State) -> None:
+        for name, variables in self._variables.items():
+            variables.write(state[name])
+        self.replay.set_state(state["replay"])
+        self._rng.bit_generator.state = state["rng"]
+
+    def _track(self, online: keras.Model, target: keras.Model) -> None:
+        """Names the variables that are saved. Those of `online` are also what policies get."""
+        self._variables = {
+            "online": VariableSet(online.weights),
+            "target": VariableSet(target.weights),
+            "optimizer": VariableSet(self.train_step.optimizer_variables),
+        }
+
+    @abc.abstractmethod
+    def _rows(self, sample: Sample, rng: np.random.Generator) -> Any:
+        """The nest of arrays that the loss takes, with a row for each of the sample's."""
+
+    def _sample(self) -> tuple[Sample, np.ndarray]:
+        """The rows of one call's N batches, batch after batch, and their `[N, B]` places."""
+        count, size = self._shape
+        ids, weights = self.replay.sample(count * size, self._rng)
+        # A sample comes sorted. Dealing it out gives each batch a share of every stratum.
+        order = np.arange(count * size).reshape(size, count).T.ravel()
+        return Sample(ids[order], weights[order]), np.arange(count * size).reshape(count, size)

@@ -1,0 +1,27 @@
+"""What an agent or a flag needs of the environment. Each check raises `UserError`."""
+
+from muzero_tf.core.config import EnvAgentConfig
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.errors import UserError
+
+
+def one_player(agent: str, spec: EnvSpec) -> None:
+    """For an agent without self-play."""
+    if spec.two_player:
+        raise UserError(f"--agent={agent} cannot learn a game for two. Use --agent=muzero.")
+
+
+def no_history_in_games(config: EnvAgentConfig, spec: EnvSpec) -> None:
+    """A loaded agent sees only the states in which it is asked to move."""
+    if config.history and (spec.two_player or spec.game):
+        raise UserError("--history does not work with games: a player is shown only its own turns.")
+
+
+def image_unless(config: EnvAgentConfig, spec: EnvSpec, **plain_values: object) -> None:
+    """Each of these flags needs an image, unless it has its plain value."""
+    for name, plain in plain_values.items():
+        if spec.grid is None and (value := getattr(config, name)) != plain:
+            raise UserError(
+                f"--{name}={value} needs an observation with 2 or 3 axes, but this environment "
+                f"has {spec}. Use --{name}={plain}."
+            )

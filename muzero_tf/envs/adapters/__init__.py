@@ -1,0 +1,1 @@
+"""Other libraries' environments behind Gymnasium's interface."""

@@ -1,0 +1,1 @@
+"""Batches of environments, in this process or in subprocesses."""

@@ -1,0 +1,117 @@
+"""The batched contract that actors and evaluators step."""
+
+import abc
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from muzero_tf.envs.adapters import atari
+from muzero_tf.envs.environment import Environment, TimeStep
+from muzero_tf.envs.source import EnvSource
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.errors import UserError
+
+
+class EnvBatch(abc.ABC):
+    """`size` copies of an environment. Nothing resets by itself: the caller seeds each episode.
+
+    `reset` and `step` act on the copies in `indices`, and return one row for each of them.
+    """
+
+    def __init__(self, spec: EnvSpec, size: int) -> None:
+        self.spec = spec
+        self.size = size
+
+    @abc.abstractmethod
+    def reset(self, indices: Iterable[int], seeds: Iterable[int]) -> TimeStep:
+        """Starts an episode in each of the given copies."""
+
+    @abc.abstractmethod
+    def step(self, indices: Iterable[int], actions: Iterable[Any]) -> TimeStep:
+        """Takes an action in each of the given copies. One left out may need a reset."""
+
+    @abc.abstractmethod
+    def close(self) -> None:
+        """Closes every copy."""
+
+
+class SeparateCopies(EnvBatch):
+    """Each copy is an `Environment` of its own, which waits while others step."""
+
+    def reset(self, indices: Iterable[int], seeds: Iterable[int]) -> TimeStep:
+        return stack(self.call("reset", list(zip(indices, map(int, seeds), strict=True))))
+
+    def step(self, indices: Iterable[int], actions: Iterable[Any]) -> TimeStep:
+        return stack(self.call("step", list(zip(indices, actions, strict=True))))
+
+    @abc.abstractmethod
+    def call(self, method: str, requests: Sequence[tuple[int, Any]]) -> list[TimeStep]:
+        """Calls a method of `Environment` for each (index, argument)."""
+
+
+class SerialBatch(SeparateCopies):
+    """Steps the copies one after another, in this process."""
+
+    def __init__(self, source: EnvSource, spec: EnvSpec, size: int) -> None:
+        super().__init__(spec, size)
+        self.environments = [Environment(source, spec) for _ in range(size)]
+        if len({id(copy.env.unwrapped) for copy in self.environments}) < size:
+            raise UserError(f"{source.name} must make a new environment each time it is called.")
+
+    def call(self, method: str, requests: Sequence[tuple[int, Any]]) -> list[TimeStep]:
+        return [getattr(self.environments[index], method)(value) for index, value in requests]
+
+    def close(self) -> None:
+        for environment in self.environments:
+            environment.close()
+
+
+class AtariBatch(EnvBatch):
+    """Steps all emulators in one native call, even those that are left out."""
+
+    def __init__(self, game: atari.Game, spec: EnvSpec, size: int) -> None:
+        super().__init__(spec, size)
+        self._consoles = atari.Consoles(game, size)
+
+    def reset(self, indices: Iterable[int], seeds: Iterable[int]) -> TimeStep:
+        frames = self._consoles.reset(indices, seeds)
+        return self._time_step(frames, np.zeros(len(frames)), *np.zeros((2, len(frames)), bool))
+
+    def step(self, indices: Iterable[int], actions: Iterable[Any]) -> TimeStep:
+        return self._time_step(*self._consoles.step(indices, actions))
+
+    def close(self) -> None:
+        self._consoles.native.close()
+
+    def _time_step(
+        self, frames: np.ndarray, reward: np.ndarray, terminated: np.ndarray, truncated: np.ndarray
+    ) -> TimeStep:
+        legal = np.ones((len(frames), self.spec.num_actions), bool)
+        ends = terminated, truncated & ~terminated
+        return TimeStep((frames,), legal, np.zeros(len(frames), int), reward.astype(float), *ends)
+
+
+def stack(steps: Sequence[TimeStep]) -> TimeStep:
+    """Joins time steps along a new leading axis."""
+    observations, *others = zip(*steps, strict=True)
+    leaves = tuple(np.array(leaf) for leaf in zip(*observations, strict=True))
+    return TimeStep(leaves, *map(np.array, others))
+
+
+def take(batch: TimeStep, rows: Any) -> TimeStep:
+    """Indexes every array of a batch."""
+    leaves = tuple(leaf[rows] for leaf in batch.observation)
+    return TimeStep(leaves, *(field[rows] for field in batch[1:]))
+
+
+def replace_rows(batch: TimeStep, indices: Any, rows: TimeStep) -> TimeStep:
+    """A copy of `batch` with `rows` at `indices`."""
+
+    def replaced(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        copy = old.copy()
+        copy[indices] = new
+        return copy
+
+    leaves = tuple(map(replaced, batch.observation, rows.observation))
+    return TimeStep(leaves, *map(replaced, batch[1:], rows[1:]))

@@ -1,0 +1,93 @@
+"""The live episodes of a batch: their scores, and a record from which to play them again."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from muzero_tf.envs.environment import TimeStep
+from muzero_tf.envs.vector import batch
+
+MAX_REPLAYED_STEPS = 10_000
+
+_log = logging.getLogger(__name__)
+
+
+class Episodes:
+    """Follows one episode in each environment.
+
+    Environments are never pickled. An episode is saved as its seed and its actions.
+
+    Attributes:
+        state: the batch's current time step.
+        returns: `[B]` scores so far. In a zero-sum game, those of player 0.
+        lengths: `[B]` steps so far.
+    """
+
+    def __init__(self, envs: batch.EnvBatch, seeds: Sequence[int]) -> None:
+        self._envs = envs
+        self._all = np.arange(envs.size)
+        self._seeds = np.array(seeds)
+        shape = (MAX_REPLAYED_STEPS, envs.size, *envs.spec.action_shape)
+        self._actions = np.zeros(shape, envs.spec.action_dtype)
+        self.state = envs.reset(self._all, seeds)
+        self.returns = np.zeros(envs.size)
+        self.lengths = np.zeros(envs.size, np.int64)
+
+    def step(self, actions: np.ndarray, rows: np.ndarray | None = None) -> TimeStep:
+        """Takes one action in each of `rows`, by default all, and returns their outcomes."""
+        rows = self._all if rows is None else rows
+        outcome = self._envs.step(rows, actions)
+        self._actions[self.lengths[rows] % MAX_REPLAYED_STEPS, rows] = actions
+        self.returns[rows] += outcome.reward * (1 - 2 * self.state.to_play[rows])
+        self.lengths[rows] += 1
+        self.state = outcome if rows is self._all else batch.replace_rows(self.state, rows, outcome)
+        return outcome
+
+    def restart(self, rows: np.ndarray, seeds: Sequence[int]) -> None:
+        """Starts new episodes in `rows`."""
+        self.state = batch.replace_rows(self.state, rows, self._envs.reset(rows, seeds))
+        self._seeds[rows] = seeds
+        self.returns[rows] = self.lengths[rows] = 0
+
+    def get_state(self) -> dict[str, Any]:
+        """Each episode's seed and actions, and the observation that they must lead to."""
+        return {
+            "seeds": self._seeds.copy(),
+            "lengths": self.lengths.copy(),
+            "actions": self._actions[: self.lengths.max()].copy(),
+            "observation": {str(i): leaf for i, leaf in enumerate(self.state.observation)},
+        }
+
+    def replay(self, saved: Mapping[str, Any]) -> np.ndarray:
+        """Plays saved episodes again. Returns the rows that failed, which need a restart."""
+        too_long = saved["lengths"] > MAX_REPLAYED_STEPS
+        lost = too_long.copy()
+        lengths = np.where(lost, 0, saved["lengths"])
+        # The episodes start so as to arrive together, since some batches cannot hold a copy still.
+        for steps_left in range(lengths.max(), -1, -1):
+            if len(starting := np.flatnonzero(lengths == steps_left)):
+                self.restart(starting, saved["seeds"][starting])
+            if not steps_left:
+                break
+            rows = np.flatnonzero((lengths >= steps_left) & ~lost)
+            if not self._envs.spec.action_vector:
+                due = saved["actions"][self.lengths[rows], rows]
+                lost[rows] = ~self.state.legal_actions[rows, due]
+            if len(rows := rows[~lost[rows]]):
+                outcome = self.step(saved["actions"][self.lengths[rows], rows], rows)
+                lost[rows] = outcome.terminated | outcome.truncated
+        for i, leaf in enumerate(self.state.observation):
+            lost |= (leaf != saved["observation"][str(i)]).reshape(len(leaf), -1).any(axis=1)
+        for rows, reason in [
+            (too_long, f"were longer than {MAX_REPLAYED_STEPS:,} steps"),
+            (lost & ~too_long, "did not repeat from their seed and actions"),
+        ]:
+            if rows.any():
+                _log.warning(
+                    "%d of %d live episodes %s. New episodes take their place, so this run will "
+                    "differ from an undisturbed one.",
+                    *(rows.sum(), len(rows), reason),
+                )
+        return np.flatnonzero(lost)

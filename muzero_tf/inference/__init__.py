@@ -1,0 +1,1 @@
+"""A trained agent: loading, acting, scoring, recording and export."""

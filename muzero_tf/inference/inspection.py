@@ -1,0 +1,93 @@
+"""`evaluate --video` and `evaluate --explain`: plays episodes in order to show them."""
+
+import contextlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from muzero_tf import seeding
+from muzero_tf.agents.muzero.diagnostics import explanation
+from muzero_tf.agents.muzero.policy import MuZeroPolicy
+from muzero_tf.core.acting import evaluator
+from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.opponents.players import Opponent
+from muzero_tf.envs.source import EnvSource
+from muzero_tf.envs.vector.recording import Recording, RecordingBatch
+from muzero_tf.errors import UserError
+from muzero_tf.inference.config import EvaluateConfig
+from muzero_tf.inference.snapshot import EnvSnapshot
+from muzero_tf.reporting import figures, model_plots
+from muzero_tf.reporting.video import Film
+
+_log = logging.getLogger(__name__)
+
+
+def show(
+    config: EvaluateConfig, snapshot: EnvSnapshot, source: EnvSource, opponent: Opponent | None
+) -> list[str]:
+    """Writes what the flags ask for, and returns the paths. Both show the same first episode."""
+    if config.explain:
+        if not isinstance(snapshot.policy, MuZeroPolicy):
+            agent = snapshot.settings.run.agent
+            raise UserError(f"--explain needs MuZero's model and search; this run is {agent}.")
+        figures.new_figure(1, 1)  # A missing extra is named before the episode is played.
+    film = Film(Path(config.video).expanduser()) if config.video else None
+    count = config.video_episodes if film is not None else 1
+    episodes = _play(
+        config, snapshot, source, opponent, count, None if film is None else film.shoot
+    )
+    paths = _explain(config, snapshot, source.name, episodes[0]) if config.explain else []
+    if film is not None:
+        try:
+            film.write()
+        except OSError as error:
+            raise UserError(
+                f"--video={config.video} cannot be written: {error.strerror}."
+            ) from None
+        paths.append(Path(config.video))
+    return [str(path) for path in paths]
+
+
+def _play(
+    config: EvaluateConfig,
+    snapshot: EnvSnapshot,
+    source: EnvSource,
+    opponent: Opponent | None,
+    count: int,
+    watch: Callable[[Environment], None] | None,
+) -> list[Recording]:
+    with contextlib.closing(RecordingBatch(source, snapshot.spec, watch)) as envs:
+        match = (count, config.shown_steps, seeding.stream(config.seed, "shown episodes"), opponent)
+        if evaluator.finish(evaluator.play_episodes(snapshot.policy, envs, *match)).cut_short:
+            _log.warning("An episode is shown only up to --shown_steps=%d.", config.shown_steps)
+    return envs.episodes
+
+
+def _explain(
+    config: EvaluateConfig, snapshot: EnvSnapshot, env: str, episode: Recording
+) -> list[Path]:
+    policy, at = snapshot.policy, config.explain_step
+    assert isinstance(policy, MuZeroPolicy)
+    if at >= (length := len(episode.actions)):
+        raise UserError(f"--explain_step must be below {length}, the length of this episode.")
+    seen = explanation.histories(episode, policy.initial_memory(1))
+    legal = episode.states[at].legal_actions
+    root, chosen = explanation.search_tree(policy.algorithm, policy.model, seen[at], legal)
+    beliefs = explanation.beliefs(policy.model, episode, seen, at)
+
+    def name_action(action: Any) -> str:
+        decoded = np.asarray(snapshot.spec.decode_action(action))
+        return f"action {np.array2string(decoded, precision=2, threshold=3, edgeitems=1)}"
+
+    folder = Path(config.explain).expanduser()
+    return [
+        model_plots.draw_tree(
+            root, chosen, name_action, f"{env}: the search at step {at}", folder / "tree.png"
+        ),
+        model_plots.draw_beliefs(
+            beliefs, at, f"{env}: the model against one episode", folder / "model.png"
+        ),
+    ]

@@ -1,1 +1,0 @@
-"""Runs: settings, the training loop, the run directory, checkpoints and saved agents."""

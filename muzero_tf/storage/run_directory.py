@@ -1,0 +1,132 @@
+"""A run's folder: what it holds, who may write to it, and its small text files."""
+
+import contextlib
+import datetime
+import importlib.metadata
+import json
+import platform
+import re
+import secrets
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+
+from muzero_tf.config import flagfile
+from muzero_tf.config.options import as_text
+from muzero_tf.errors import UserError
+from muzero_tf.storage.archive import PARTIAL_SUFFIX, atomic_file
+from muzero_tf.storage.checkpoints import FORMAT_VERSION, Checkpoints, check_format
+
+_LOCK = "run.lock"
+_SUMMARY = "summary.json"
+# What a file manager leaves in a folder, or a run that was killed before its first file.
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", _LOCK, _SUMMARY + PARTIAL_SUFFIX}
+_PACKAGES = ("muzero_tf", "tensorflow", "keras", "numpy", "gymnasium", "ray")
+
+
+class RunDirectory:
+    """The paths of one run. Nothing is created until `locked`."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        self.checkpoints = Checkpoints(self.path / "checkpoints")
+        self.tensorboard = self.path / "tensorboard"
+        self.metrics = self.path / "metrics.jsonl"
+        self._lock = filelock.FileLock(self.path / _LOCK)  # Its holder may take it again.
+        self._versions = _versions()
+
+    @classmethod
+    def unique(cls, env: str) -> Self:
+        """A folder under `runs/` that does not exist yet."""
+        label = re.sub(r"[^\w-]+", "_", env).strip("_")[:40]
+        now = datetime.datetime.now()
+        return cls(Path("runs", f"{label}-{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"))
+
+    @classmethod
+    def existing(cls, path: str | Path) -> Self:
+        """The folder of a run that has a checkpoint."""
+        if not path:
+            raise UserError("Say which run to use: --run_dir=runs/...")
+        directory = cls(path)
+        if not directory.checkpoints.newest_first() and not directory.checkpoints.has_best:
+            problem = "holds no run's checkpoint" if directory.path.exists() else "does not exist"
+            raise UserError(f"--run_dir={path} {problem}. Give the folder that training printed.")
+        return directory
+
+    def can_resume(self) -> bool:
+        """Whether there is a run to continue. Refuses a folder that a new run would damage."""
+        summary = self.read_summary()
+        if self.checkpoints.newest_first():
+            return True
+        if summary.get("env_steps"):
+            raise UserError(
+                f"--run_dir={self.path} holds a run whose checkpoints are gone, so it cannot be "
+                "resumed. Choose another folder."
+            )
+        if not summary and self.path.exists():
+            if not self.path.is_dir():
+                raise UserError(f"--run_dir={self.path} is a file. Give a folder.")
+            if others := sorted({path.name for path in self.path.iterdir()} - _LITTER):
+                raise UserError(
+                    f"--run_dir={self.path} holds other things than a run, such as {others[0]}. "
+                    "Choose a new or empty folder."
+                )
+        return False
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Creates the folder and holds its lock, which the system frees if this process dies."""
+        lock = self._lock
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            raise UserError(
+                f"--run_dir={self.path} is in use by another process. Stop that one first, or "
+                "choose another folder."
+            ) from None
+        except OSError as error:
+            raise UserError(f"--run_dir={self.path} cannot be written: {error.strerror}.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def write_config(self, values: Mapping[str, Any]) -> None:
+        """Writes `config.flags`."""
+        text = flagfile.render({name: as_text(value) for name, value in values.items()})
+        with atomic_file(self.path / "config.flags") as file:
+            file.write(text.encode())
+
+    def stored_flags(self) -> dict[str, Any]:
+        """The flags in the newest checkpoint. Reading them imports nothing."""
+        return self.checkpoints.read_latest(("format_version", "flags"), warn=False)["flags"]
+
+    def write_summary(self, fields: Mapping[str, Any]) -> None:
+        """Writes `summary.json`."""
+        summary = {"format_version": FORMAT_VERSION, **fields, "versions": self._versions}
+        with atomic_file(self.path / _SUMMARY) as file:
+            file.write(json.dumps(summary, indent=2).encode() + b"\n")
+
+    def read_summary(self) -> dict[str, Any]:
+        """Reads `summary.json`. It is empty if the file is missing, damaged or someone else's."""
+        try:
+            summary = json.loads((self.path / _SUMMARY).read_bytes())
+        except (OSError, ValueError):
+            return {}
+        if not isinstance(summary, dict) or not {"format_version", "env_steps"} <= summary.keys():
+            return {}
+        check_format(summary["format_version"], self.path)
+        return summary
+
+
+def _versions() -> dict[str, str | None]:
+    versions: dict[str, str | None] = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        try:
+            versions[package] = importlib.metadata.version(package)
+        except importlib.metadata.PackageNotFoundError:
+            versions[package] = None
+    return versions

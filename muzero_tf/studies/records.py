@@ -1,0 +1,41 @@
+"""Finds runs and reads their text files, in whatever state. It imports none of their code."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from muzero_tf.agents import registry
+from muzero_tf.config import flagfile
+from muzero_tf.config.options import as_text
+from muzero_tf.errors import UserError
+from muzero_tf.reporting.comparison import Record
+from muzero_tf.reporting.metrics_log import read_rows
+from muzero_tf.storage import migrations
+from muzero_tf.storage.run_directory import RunDirectory
+from muzero_tf.training.config import RunConfig
+
+
+def read_records(folders: Sequence[str | Path]) -> list[Record]:
+    """Each folder is a run, or has runs somewhere inside. A run that is named twice counts once."""
+    found: dict[Path, Path] = {}
+    for folder in (Path(folder).expanduser() for folder in folders):
+        runs = sorted(path.parent for path in folder.rglob("config.flags"))
+        if not (runs := [run for run in runs if (run / "summary.json").exists()]):
+            raise UserError(f"{folder} {'holds no run' if folder.exists() else 'does not exist'}.")
+        found |= {run.resolve(): run for run in runs}
+    return [_read(RunDirectory(run)) for run in found.values()]
+
+
+def _read(directory: RunDirectory) -> Record:
+    flags = {x.name: x.text or "" for x in flagfile.read(directory.path / "config.flags")}
+    options = (
+        RunConfig.options() | registry.CONFIGS.get(flags.get("agent", ""), RunConfig).options()
+    )
+    flags = {name: as_text(x) for name, x in migrations.completed(flags, options).items()}
+    curve = [
+        (row.get("eval_env_steps", row["env_steps"]), row["wall_seconds"], row["eval_return"])
+        for row in read_rows(directory.metrics)
+        if "eval_return" in row
+    ]
+    return Record(directory.path, flags, directory.read_summary(), np.reshape(curve, (-1, 3)))

@@ -1,0 +1,1 @@
+"""One run: its settings, the training loop, workers and devices."""

@@ -1,0 +1,117 @@
+"""Builds the parts of a run, restores them from its checkpoint, and takes them down again."""
+
+import contextlib
+import logging
+
+from muzero_tf.agents import registry
+from muzero_tf.core.config import EnvAgentConfig
+from muzero_tf.core.contract import Learner, State
+from muzero_tf.envs.source import EnvSource
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.reporting.console import ProgressBar
+from muzero_tf.reporting.metrics_log import MetricsLog
+from muzero_tf.reporting.reporter import Reporter
+from muzero_tf.reporting.summaries import Summaries
+from muzero_tf.storage.run_directory import RunDirectory
+from muzero_tf.training import devices, memory
+from muzero_tf.training.env_worker import EnvWorkerSpec
+from muzero_tf.training.interrupts import Interrupts
+from muzero_tf.training.progress import Callback, Progress
+from muzero_tf.training.runner import Runner
+from muzero_tf.training.settings import Settings
+from muzero_tf.training.task_worker import TaskWorkerSpec
+from muzero_tf.training.transport import InProcess, Transport
+from muzero_tf.training.workers import WorkerSpec
+
+_log = logging.getLogger(__name__)
+
+
+def run(
+    settings: Settings,
+    env: tuple[EnvSource, EnvSpec] | None,
+    directory: RunDirectory,
+    began: float,
+    callback: Callback | None = None,
+) -> None:
+    """Trains in `directory`. What can refuse the request is built before the folder is touched."""
+    worker_spec = _make_worker_spec(settings, env)
+    if settings.run.check_memory:
+        private_ray = settings.run.num_actors and not settings.run.ray_address
+        local_actors = settings.run.num_actors + 1 if private_ray else 0
+        memory.check_replay_fits(worker_spec.agent.replay_bytes(), local_actors)
+    learner = worker_spec.agent.make_learner(settings.run.seed, devices.make_strategy(settings.run))
+    with contextlib.ExitStack() as stack:
+        if settings.run.num_actors:
+            _connect_to_ray(settings, stack)
+        stack.enter_context(directory.locked())
+        state = _restore_or_begin(directory, learner)
+        progress = Progress(**state["progress"])
+        directory.write_config(settings.stored_values())
+        verb = f"Resuming at step {progress.env_steps:,}:" if progress.env_steps else "Training"
+        subject = f" on {env[0].name}" if env else ""
+        _log.info("%s %s%s, in %s", verb, settings.run.agent, subject, directory.path)
+
+        interrupts = stack.enter_context(Interrupts())  # After Ray, which takes over SIGTERM.
+        transport = _make_transport(worker_spec, state["workers"], progress, interrupts)
+        stack.callback(transport.close)
+        reporter = _make_reporter(settings, directory, progress, state["event_files"])
+        stack.callback(reporter.close)
+        parts = (worker_spec, directory, learner, transport, reporter, interrupts)
+        runner = Runner(*parts, progress, state["published"], began, callback)
+        del state  # It holds a copy of replay's newest rows.
+        runner.run()
+
+
+def _make_worker_spec(settings: Settings, env: tuple[EnvSource, EnvSpec] | None) -> WorkerSpec:
+    if env is None:
+        return TaskWorkerSpec(settings, registry.make_agent(settings.agent))
+    assert isinstance(settings.agent, EnvAgentConfig)
+    return EnvWorkerSpec(
+        settings, registry.make_agent(settings.agent, env[1]), settings.agent, *env
+    )
+
+
+def _connect_to_ray(settings: Settings, stack: contextlib.ExitStack) -> None:
+    from muzero_tf.training.ray import session, transport  # One process needs no Ray.
+
+    stack.enter_context(session.connected(settings.run.ray_address, settings.run.num_actors))
+    transport.check_resources(settings.run)
+
+
+def _make_transport(
+    worker_spec: WorkerSpec, episodes: State | None, progress: Progress, interrupts: Interrupts
+) -> Transport:
+    lost = episodes is None or worker_spec.settings.run.num_actors
+    if progress.env_steps and lost and isinstance(worker_spec, EnvWorkerSpec):
+        _log.info("The episodes that were under way are not continued. New ones begin.")
+    if not worker_spec.settings.run.num_actors:
+        return InProcess(worker_spec, episodes, interrupts)
+    from muzero_tf.training.ray.transport import OnRay
+
+    return OnRay(worker_spec, interrupts)
+
+
+def _restore_or_begin(directory: RunDirectory, learner: Learner) -> State:
+    if directory.can_resume():
+        state = directory.checkpoints.restore(learner.tables)
+        learner.set_state(state["learner"])
+        return state
+    # The summary marks the folder as a run's, so it is written first.
+    directory.write_summary({"status": "running", "env_steps": 0})
+    return {"progress": {}, "published": learner.get_weights(), "workers": None, "event_files": {}}
+
+
+def _make_reporter(
+    settings: Settings, directory: RunDirectory, progress: Progress, event_files: dict[str, int]
+) -> Reporter:
+    minutes = settings.run.max_minutes
+    seconds_left = None if minutes is None else 60 * minutes - progress.wall_seconds
+    return Reporter(
+        MetricsLog(directory.metrics, progress.env_steps),
+        Summaries(directory.tensorboard, event_files),
+        ProgressBar(
+            progress.env_steps, settings.agent.max_env_steps, seconds_left, settings.run.quiet
+        ),
+        progress.env_steps,
+        progress.updates,
+    )

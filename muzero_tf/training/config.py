@@ -1,0 +1,137 @@
+"""The settings of a run that do not depend on its agent."""
+
+import dataclasses
+from collections.abc import Collection
+
+from muzero_tf.agents import registry
+from muzero_tf.config.options import Options, option
+from muzero_tf.core.config import TaskAgentConfig
+from muzero_tf.envs import arguments
+from muzero_tf.errors import UserError
+
+ENV_KWARGS_HELP = "The environment's keyword arguments: a JSON object, or the path of a JSON file."
+ALLOW_IMPORTS_HELP = "Let a stored run that you trust import the code that it names."
+
+
+@dataclasses.dataclass(frozen=True)
+class RunConfig(Options):
+    """What to train, where, for how long, and how often to look."""
+
+    agent: str = option(
+        "muzero",
+        f"One of {', '.join(registry.CONFIGS)}; or module:name of your own agent's config.",
+        fixed=True,
+        read=registry.read_name,
+    )
+    env: str = option(
+        "",
+        "A Gymnasium id; module:name for a class, a factory or an id that the module registers; "
+        "openspiel/<game>; atari/<game>; or gym/<id>.",
+        fixed=True,
+    )
+    env_kwargs: str = option("", ENV_KWARGS_HELP, fixed=True, read=arguments.as_json)
+    recipe: str = option(
+        "auto",
+        "The file in flags/recipes/ whose flags a new run starts from, or several with commas "
+        "between. auto picks by the environment; paper is MuZero as published. --config and the "
+        "command line win over it.",
+        fixed=True,
+    )
+    allow_imports: bool = option(False, ALLOW_IMPORTS_HELP)
+    run_dir: str = option(
+        "", "The run's folder; by default a new one under runs/. A run found there is resumed."
+    )
+    seed: int = option(0, "Every random stream derives from it.", at_least=0, fixed=True)
+    max_minutes: float | None = option(None, "Stop after this long, summed over resumes.", above=0)
+    stop_at_return: float | None = option(None, "Stop once an evaluation scores this much.")
+
+    eval_episodes: int = option(
+        16, "Episodes in an evaluation; for PRIMA, of each task.", at_least=1
+    )
+    eval_min_steps: int = option(
+        0,
+        "An evaluation starts more episodes until it has taken this many steps, so that short ones "
+        "are scored in numbers.",
+        at_least=0,
+    )
+    eval_opponent: str = option(
+        "", "In a game for two, whom evaluations play: random, mcts:N or minimax.", fixed=True
+    )
+    max_eval_episode_steps: int = option(
+        10_000, "An evaluation episode is cut short after this many steps.", at_least=1
+    )
+    max_eval_share: float = option(
+        0.25,
+        "Skip evaluations while they have taken more than this share of all steps.",
+        above=0,
+        at_most=1,
+    )
+    log_every_steps: int = option(1_000, "Environment steps between reports.", at_least=1)
+    histogram_every_steps: int = option(10_000, "Environment steps between histograms.", at_least=1)
+    checkpoint_every_steps: int | None = option(
+        None, "Environment steps between checkpoints.", at_least=1
+    )
+    checkpoint_every_minutes: float = option(2.0, "Minutes between checkpoints, at most.", above=0)
+    quiet: bool = option(False, "Print warnings only: no progress bar and no closing lines.")
+
+    num_actors: int = option(0, "Ray actors that collect. 0 runs in one process.", at_least=0)
+    ray_address: str = option(
+        "", "host:port of a cluster's head, or auto. By default a private Ray is started."
+    )
+    actor_gpus: float = option(0.0, "Each actor's share of a GPU.", at_least=0, at_most=1)
+    actor_timeout_seconds: float = option(
+        300.0, "An actor that takes longer over one segment is replaced.", above=0
+    )
+    max_failures: int = option(
+        3,
+        "Exceptions from the environment that any 100,000 steps may have, and times in a row that "
+        "an actor may be lost without a result. One more ends the run.",
+        at_least=0,
+    )
+    env_processes: int = option(
+        0, "Subprocesses that step each batch of environments. 0 steps them in turn.", at_least=0
+    )
+
+    strategy: str = option(
+        "auto",
+        "The learner's devices: one, every GPU, or a TPU.",
+        choices=("auto", "mirrored", "tpu"),
+    )
+    tpu: str = option("", "For --strategy=tpu: local on a TPU VM, or else the TPU's name.")
+    cpu_replicas: int | None = option(
+        None, "For --strategy=mirrored: mirror on this many logical CPUs, not GPUs.", at_least=1
+    )
+    check_memory: bool = option(True, "Refuse to start if a full replay would not fit in memory.")
+    profile_at_step: int | None = option(
+        None, "Capture a TensorBoard profile of one segment and its updates here.", at_least=0
+    )
+
+    @property
+    def has_own_tasks(self) -> bool:
+        """Whether the agent takes no environment."""
+        return issubclass(registry.config_type(self.agent), TaskAgentConfig)
+
+    def check_request(self, given: Collection[str]) -> None:
+        """Refuses a flag that was given and would do nothing, or that lacks its companion."""
+        if self.strategy == "tpu" and not self.tpu:
+            raise UserError("--strategy=tpu needs --tpu: local on a TPU VM, or the TPU's name.")
+        plays = f"an agent that plays an environment, and not --agent={self.agent}"
+        for name, needed, holds in [
+            *(
+                (flag, plays, not self.has_own_tasks)
+                for flag in (
+                    "env",
+                    "env_kwargs",
+                    "eval_opponent",
+                    "eval_min_steps",
+                    "env_processes",
+                )
+            ),
+            ("recipe", plays, not self.has_own_tasks or self.recipe in ("auto", "none")),
+            ("ray_address", "--num_actors of 1 or more", self.num_actors > 0),
+            ("actor_gpus", "--num_actors of 1 or more", self.num_actors > 0),
+            ("tpu", "--strategy=tpu", self.strategy == "tpu"),
+            ("cpu_replicas", "--strategy=mirrored", self.strategy == "mirrored"),
+        ]:
+            if name in given and getattr(self, name) and not holds:
+                raise UserError(f"--{name} needs {needed}.")

@@ -1,0 +1,138 @@
+"""The worker of an agent that plays an environment."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+
+from muzero_tf import seeding
+from muzero_tf.core.acting import evaluator
+from muzero_tf.core.acting.collector import Collector
+from muzero_tf.core.config import EnvAgentConfig
+from muzero_tf.core.contract import ActorOutput, EnvAgent, Scoring, State
+from muzero_tf.envs.opponents import players
+from muzero_tf.envs.source import EnvSource
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.envs.vector.batch import EnvBatch
+from muzero_tf.envs.vector.batching import make_batch
+from muzero_tf.networks.weights import Weights
+from muzero_tf.training.workers import Candidate, Worker, WorkerSpec
+
+
+@dataclasses.dataclass(frozen=True)
+class EnvWorkerSpec(WorkerSpec):
+    """A run on an environment. `config` is the settings' `agent`."""
+
+    agent: EnvAgent
+    config: EnvAgentConfig
+    source: EnvSource
+    spec: EnvSpec
+
+    def make_worker(self, index: int) -> "EnvWorker":
+        return EnvWorker(self, index)
+
+    def stored_spec(self) -> State:
+        """The environment's spaces."""
+        return self.spec.to_json()
+
+
+class EnvWorker(Worker):
+    """One policy, with environments for collecting and for evaluating, each made on first use.
+
+    After an exception the environments are dropped, and the next call makes new ones.
+    """
+
+    def __init__(self, worker_spec: EnvWorkerSpec, index: int) -> None:
+        self._worker_spec, self._index = worker_spec, index
+        self._policy = worker_spec.agent.make_policy()
+        self._opponent = players.built_in(worker_spec.settings.run.eval_opponent)
+        self._collector: Collector | None = None
+        self._evaluation_envs: EnvBatch | None = None
+        self._collectors_made = 0
+
+    def compile(self) -> None:
+        """Calls the policy once, on zeros."""
+        spec, size = self._worker_spec.spec, self._worker_spec.config.num_envs
+        observation = tuple(np.zeros((size, *leaf.shape), leaf.dtype) for leaf in spec.leaves)
+        legal, seed = np.ones((size, spec.num_actions), bool), np.zeros(2, np.int32)
+        self._policy.step(observation, legal, self._policy.initial_memory(size), seed, explore=True)
+
+    def collect(self, weights: Weights, env_steps: int) -> ActorOutput:
+        with self._using_collector(env_steps) as collector:
+            return collector.collect(weights, env_steps)
+
+    def scoring(self, candidate: Candidate) -> Scoring:
+        run = self._worker_spec.settings.run
+        rng = seeding.stream(run.seed, candidate.stream, candidate.env_steps)
+        self._policy.set_weights(candidate.weights)
+        if self._evaluation_envs is None:
+            # An opponent needs the environments in this process.
+            processes = 0 if self._opponent else run.env_processes
+            self._evaluation_envs = self._make_envs(self._worker_spec.source, processes)
+        envs = self._evaluation_envs
+        try:
+            match = (
+                run.eval_episodes,
+                run.max_eval_episode_steps,
+                rng,
+                self._opponent,
+                run.eval_min_steps,
+            )
+            return (yield from evaluator.play_episodes(self._policy, envs, *match))
+        except Exception:
+            self._evaluation_envs = None
+            _close_quietly(envs)
+            raise
+
+    def get_state(self) -> State | None:
+        """The collector's state, if there is a collector."""
+        return self._collector.get_state() if self._collector else None
+
+    def set_state(self, state: State, env_steps: int) -> None:
+        """Returns to the episodes that were being played."""
+        with self._using_collector(env_steps) as collector:
+            collector.set_state(state)
+
+    def close(self) -> None:
+        _close_quietly(self._collector)
+        _close_quietly(self._evaluation_envs)
+
+    @contextlib.contextmanager
+    def _using_collector(self, env_steps: int) -> Iterator[Collector]:
+        if self._collector is None:
+            settings = self._worker_spec.settings
+            # The counts keep a replacement from playing its forerunner's episodes again.
+            path = ("actor", self._index, env_steps, self._collectors_made)
+            self._collectors_made += 1
+            rng = seeding.stream(settings.run.seed, *path)
+            openings = range(self._worker_spec.config.random_opening_moves + 1)
+            source = dataclasses.replace(self._worker_spec.source, opening_moves=openings)
+            envs = self._make_envs(source, settings.run.env_processes)
+            try:
+                steps, clip = (
+                    self._worker_spec.config.segment_steps,
+                    self._worker_spec.config.reward_clip,
+                )
+                self._collector = Collector(self._policy, envs, steps, self._index, rng, clip)
+            except Exception:
+                _close_quietly(envs)
+                raise
+        try:
+            yield self._collector
+        except Exception:
+            _close_quietly(self._collector)
+            self._collector = None
+            raise
+
+    def _make_envs(self, source: EnvSource, processes: int) -> EnvBatch:
+        return make_batch(
+            source, self._worker_spec.spec, self._worker_spec.config.num_envs, processes
+        )
+
+
+def _close_quietly(environments: Collector | EnvBatch | None) -> None:
+    # A broken environment may fail again here, which must not hide the first failure.
+    if environments is not None:
+        with contextlib.suppress(Exception):
+            environments.close()

@@ -1,0 +1,91 @@
+"""Starts a private Ray, or joins a cluster."""
+
+import contextlib
+import ipaddress
+import logging
+import os
+import signal
+import socket
+import threading
+import urllib.parse
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import psutil
+import ray
+
+from muzero_tf.compat import ray_startup
+from muzero_tf.envs.vector.subprocesses import python_path_to_package
+from muzero_tf.errors import UserError
+from muzero_tf.training.ray import reaper
+
+# Only segments and weights in flight live there. Ray's default takes 30% of memory.
+OBJECT_STORE_BYTES = 512 * 2**20
+
+
+@contextlib.contextmanager
+def ray_settings(loopback: bool = True) -> Iterator[None]:
+    """The settings of a Ray that is started inside, and of its workers."""
+    # Ray lowers its workers' priority, and on a busy machine the learner would wait for them.
+    variables = {"RAY_worker_niceness": "0"} | python_path_to_package()
+    with ray_startup.offline(loopback), mock.patch.dict(os.environ, variables):
+        yield
+
+
+@contextlib.contextmanager
+def connected(address: str, num_cpus: int) -> Iterator[None]:
+    """Joins the cluster at `address`, or without one starts a Ray that ends with this context.
+
+    A Ray that the calling program has initialised is used as it is, and left running.
+    """
+    if ray.is_initialized():
+        yield
+        return
+    if address:
+        address, loopback = _reach(address)
+        options: dict[str, Any] = {"address": address}
+    else:
+        loopback = True
+        options = {
+            "address": "local",
+            "include_dashboard": False,
+            "num_cpus": num_cpus,
+            "object_store_memory": OBJECT_STORE_BYTES,
+        }
+    with ray_settings(loopback), contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            # `ray.init` replaces this handler, and `ray.shutdown` does not put it back.
+            handler = signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
+            stack.callback(signal.signal, signal.SIGTERM, handler)
+        reaping = stack.enter_context(contextlib.ExitStack())  # It ends after the shutdown.
+        stack.callback(ray.shutdown)
+        others = set(psutil.Process().children(recursive=True))
+        try:
+            ray.init(logging_level=logging.ERROR, **options)
+        except ConnectionError as error:
+            if not address:
+                raise
+            raise UserError(f"--ray_address={address}: {error}") from None
+        if not address:
+            started = set(psutil.Process().children(recursive=True)) - others
+            reaping.enter_context(reaper.watching(started))
+        yield
+
+
+def _reach(address: str) -> tuple[str, bool]:
+    """Returns `host:port`, and whether it is on loopback. Ray would retry for minutes."""
+    if address == "auto":
+        address = os.environ.get("RAY_ADDRESS") or ray_startup.running_cluster() or ""
+        if not address:
+            raise UserError("--ray_address=auto found no cluster on this machine. Give host:port.")
+    try:
+        parts = urllib.parse.urlsplit(f"//{address}")
+        if not (parts.hostname and parts.port) or parts.path:
+            raise ValueError(address)
+        with socket.create_connection((parts.hostname, parts.port), timeout=10) as connection:
+            return address, ipaddress.ip_address(connection.getpeername()[0]).is_loopback
+    except ValueError:
+        raise UserError(f"--ray_address={address} must be auto, or the head's host:port.") from None
+    except OSError as error:
+        raise UserError(f"--ray_address={address}: no cluster answers there ({error}).") from None

@@ -1,0 +1,331 @@
+"""The training loop. It knows neither which agent it runs nor where the workers are."""
+
+import contextlib
+import dataclasses
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+from muzero_tf.core.contract import ActorOutput, Evaluation, Learner, State
+from muzero_tf.errors import EnvironmentCrash
+from muzero_tf.networks.weights import Weights
+from muzero_tf.reporting.reporter import Reporter
+from muzero_tf.storage.run_directory import RunDirectory
+from muzero_tf.training.interrupts import Interrupted, Interrupts
+from muzero_tf.training.progress import Callback, Progress
+from muzero_tf.training.transport import Transport
+from muzero_tf.training.workers import Candidate, WorkerSpec
+
+T = TypeVar("T")
+
+_FAILURE_WINDOW = 100_000  # Environment steps.
+
+_log = logging.getLogger(__name__)
+
+
+class Scored(NamedTuple):
+    """Weights, when they were taken, and their evaluation's mean return."""
+
+    weights: Weights
+    env_steps: int
+    score: float
+
+
+class Runner:
+    """Moves segments and weights, holds the ratio of updates to steps, evaluates, logs and saves.
+
+    What affects learning depends on counters alone, never on the clock.
+    """
+
+    def __init__(
+        self,
+        worker_spec: WorkerSpec,
+        directory: RunDirectory,
+        learner: Learner,
+        transport: Transport,
+        reporter: Reporter,
+        interrupts: Interrupts,
+        progress: Progress,
+        published: Weights,
+        began: float,
+        callback: Callback | None = None,
+    ) -> None:
+        self._worker_spec, self._run, self._agent = (
+            worker_spec,
+            worker_spec.settings.run,
+            worker_spec.settings.agent,
+        )
+        self._directory, self._learner, self._transport = directory, learner, transport
+        self._reporter, self._interrupts = reporter, interrupts
+        self._progress, self._published = progress, published
+        self._clock_zero = began - progress.wall_seconds
+        self._saved_at = time.monotonic()
+        self._candidate: Candidate | None = None
+        self._callback, self._asked_to_stop = callback, False
+        self._second_thread = ThreadPoolExecutor(1)
+        self._learning: Future[None] | None = None
+        self._warned_of_cut = False
+        self._crashes: list[int] = []  # The step counts at which environments raised of late.
+        # After a kill, the best weights on disk may be newer than the checkpoint.
+        best = directory.checkpoints.read_best()
+        self._best = Scored(*(best[key] for key in Scored._fields)) if best else None
+        if best is None:
+            progress.best_return = progress.scored_at = None
+
+    def run(self) -> None:
+        """Trains until a budget ends. `summary.json` then holds the result."""
+        try:
+            self._save("running")
+            while (reason := self._evaluate_and_check()) is None:
+                self._interrupts.check()
+                with self._profiling_if_due():
+                    self._advance()
+            self._finish(reason)
+        except Interrupted as interruption:
+            self._save("interrupted")
+            _log.warning(
+                "Interrupted, and saved at step %s. To resume, train with --run_dir=%s",
+                *(f"{self._progress.env_steps:,}", self._directory.path),
+            )
+            raise interruption.as_usual() from None
+        except Exception:
+            with contextlib.suppress(OSError):
+                self._directory.write_summary(self._summary("failed"))
+            raise
+        finally:
+            self._second_thread.shutdown()
+
+    def _advance(self) -> None:
+        """Takes in one segment, makes the updates that it earns, and does what falls due."""
+        progress, pacing, reporter = self._progress, self._agent.pacing, self._reporter
+        before = progress.env_steps
+        output = self._collect_beside_updates()
+        progress.env_steps += output.env_steps
+        progress.episodes += output.episodes
+        reporter.record(output.metrics)
+
+        with reporter.timing("learn"):
+            self._learner.observe(output.segment)
+        if pacing.steps_per_update:
+            past_warmup = max(progress.env_steps - max(before, pacing.warmup_steps), 0)
+            progress.update_credit += past_warmup / pacing.steps_per_update
+        if not pacing.overlap:
+            self._learn()
+
+        reporter.bar.advance_to(progress.env_steps)
+        if self._passed(self._run.log_every_steps, before):
+            self._report()
+        if self._passed(self._run.histogram_every_steps, before):
+            self._report_histograms()
+        overdue = time.monotonic() - self._saved_at >= 60 * self._run.checkpoint_every_minutes
+        if overdue or self._passed(self._run.checkpoint_every_steps, before):
+            self._save("running")
+
+    def _collect_beside_updates(self) -> ActorOutput:
+        """The next segment. With overlap, the last one's updates run meanwhile.
+
+        Neither side reads what the other writes, and both end here, so timing changes no result.
+        """
+        weights, env_steps = self._published, self._progress.env_steps
+        if self._agent.pacing.overlap:
+            # The first segment compiles the policy, so the learner compiles beside it.
+            work = self._learn if self._learning else self._compile_and_learn
+            self._learning = self._second_thread.submit(work)
+        with self._reporter.timing("collect"):
+            output = self._play(lambda: self._transport.next_output(weights, env_steps))
+        self._wait_for_updates()
+        return output
+
+    def _wait_for_updates(self) -> None:
+        if self._learning:
+            self._learning.result()
+
+    def _compile_and_learn(self) -> None:
+        with self._reporter.timing("learn"):
+            self._learner.compile()
+        self._learn()
+
+    def _learn(self) -> None:
+        """Makes the updates that have been earned, and publishes weights if they are due."""
+        progress, pacing, learner = self._progress, self._agent.pacing, self._learner
+        cost = 1 if pacing.steps_per_update else 0  # Without a ratio, updates need no credit.
+        with self._reporter.timing("learn"):
+            while learner.can_update and progress.update_credit >= cost * learner.updates_per_call:
+                made = learner.updates_per_call
+                self._reporter.record(learner.update(progress.env_steps))
+                progress.update_credit -= cost * made
+                progress.updates += made
+            if progress.updates - progress.published_at_update >= pacing.weights_every_updates:
+                self._published = learner.get_weights()
+                progress.published_at_update = progress.updates
+
+    def _evaluate_and_check(self) -> str | None:
+        """Starts an evaluation if one is due, takes in a score, and says whether to stop."""
+        progress = self._progress
+        if self._candidate is None and self._passed(
+            self._agent.eval_every_steps, progress.eval_considered_at
+        ):
+            all_steps = progress.env_steps + progress.eval_steps
+            if progress.eval_steps <= self._run.max_eval_share * all_steps:
+                self._start_evaluation()
+            progress.eval_considered_at = progress.env_steps
+        self._take_score(wait=False)
+        self._call_back()
+        return self._stop_reason()
+
+    def _finish(self, reason: str) -> None:
+        """Scores the last weights, and then the best again on episodes that did not choose it."""
+        progress = self._progress
+        if not progress.updates and 1 <= progress.update_credit < self._learner.updates_per_call:
+            _log.warning(
+                "The run earned fewer updates than --updates_per_call, so the agent is untrained. "
+                "Lower that, or raise the budget."
+            )
+        elif not progress.updates or self._learner.warming_up:
+            _log.warning(
+                "The run ended in its warm-up, so the agent is untrained. Raise its budget."
+            )
+        self._take_score(wait=True)
+        if reason != "stop_at_return" and progress.scored_at != progress.env_steps:
+            self._start_evaluation()
+            self._take_score(wait=True)
+        self._report()
+        self._report_histograms()
+        self._reporter.bar.advance_to(progress.env_steps)
+        self._call_back()
+        assert self._best is not None
+        fresh = Candidate(self._best.weights, progress.env_steps, stream="final report")
+        self._play(lambda: self._transport.start_evaluation(fresh))
+        final = self._play(lambda: self._transport.take_evaluation(wait=True))
+        assert final is not None
+        self._save("finished", stop_reason=reason, final_return=final.mean_return)
+
+    def _start_evaluation(self) -> None:
+        candidate = Candidate(self._learner.get_weights(), self._progress.env_steps)
+        with self._reporter.timing("evaluate"):
+            self._play(lambda: self._transport.start_evaluation(candidate))
+        self._candidate = candidate
+
+    def _take_score(self, wait: bool) -> None:
+        candidate, progress = self._candidate, self._progress
+        if candidate is None:
+            return
+        evaluation = self._play(lambda: self._transport.take_evaluation(wait))
+        if evaluation is None:
+            return
+        self._candidate = None
+        score = evaluation.mean_return
+        self._warn_if_cut_short(evaluation)
+        progress.eval_steps += evaluation.env_steps
+        progress.scored_at = candidate.env_steps
+        if progress.best_return is None or score > progress.best_return:
+            progress.best_return = score
+        if self._best is None or score >= self._best.score:
+            self._best = Scored(candidate.weights, candidate.env_steps, score)
+            self._directory.checkpoints.save_best(self._description() | self._best._asdict())
+        self._reporter.report_score(progress.env_steps, self._seconds(), score, candidate.env_steps)
+
+    def _call_back(self) -> None:
+        """Shows the callback the newest line of `metrics.jsonl`, if it has not seen that."""
+        row = self._reporter.take_row()
+        if row and self._callback:
+            try:
+                self._asked_to_stop |= bool(self._callback(row))
+            except BaseException as error:  # Ray Tune stops a trial by raising SystemExit here.
+                self._save("failed" if isinstance(error, Exception) else "interrupted")
+                raise
+
+    def _warn_if_cut_short(self, evaluation: Evaluation) -> None:
+        if evaluation.cut_short and not self._warned_of_cut:
+            self._warned_of_cut = True
+            _log.warning(
+                "Evaluation episodes did not end within --max_eval_episode_steps=%d, and are "
+                "scored up to there.",
+                self._run.max_eval_episode_steps,
+            )
+
+    def _play(self, call: Callable[[], T]) -> T:
+        """Calls the workers. If they fail for good, the learner is still sound, and is saved."""
+        while True:
+            try:
+                return call()
+            except Exception as error:
+                self._interrupts.check()  # A signal to every process may be what broke them.
+                if not (isinstance(error, EnvironmentCrash) and self._tolerate(error)):
+                    self._save("failed")
+                    raise
+
+    def _tolerate(self, crash: EnvironmentCrash) -> bool:
+        now = self._progress.env_steps
+        self._crashes = [then for then in self._crashes if now - then < _FAILURE_WINDOW] + [now]
+        if len(self._crashes) > self._run.max_failures:
+            return False
+        _log.warning("%s. Making new environments.", str(crash).splitlines()[0])
+        return True
+
+    def _profiling_if_due(self) -> contextlib.AbstractContextManager:
+        step = self._run.profile_at_step
+        segment = self._agent.steps_per_segment
+        due = step is not None and 0 <= self._progress.env_steps - step < segment
+        return self._reporter.summaries.profiling() if due else contextlib.nullcontext()
+
+    def _passed(self, interval: int | None, since: int) -> bool:
+        """Whether the step count has reached a multiple of `interval` after `since`."""
+        return interval is not None and self._progress.env_steps // interval > since // interval
+
+    def _stop_reason(self) -> str | None:
+        progress = self._progress
+        stop_reason = self._worker_spec.settings.stop_reason
+        reason = stop_reason(progress.env_steps, self._seconds(), progress.best_return)
+        return reason or self._learner.spent_budget or ("callback" if self._asked_to_stop else None)
+
+    def _seconds(self) -> float:
+        return round(time.monotonic() - self._clock_zero, 3)
+
+    def _report(self) -> None:
+        progress = self._progress
+        counters = {"actor/games": progress.episodes}
+        counters |= {f"{name}/size": len(table) for name, table in self._learner.tables.items()}
+        self._reporter.report(progress.env_steps, progress.updates, self._seconds(), counters)
+
+    def _report_histograms(self) -> None:
+        learner = self._learner
+        self._reporter.report_histograms(
+            self._progress.env_steps, learner.histograms, learner.images
+        )
+
+    def _description(self) -> State:
+        return {
+            "flags": self._worker_spec.settings.stored_values(),
+            "spec": self._worker_spec.stored_spec(),
+        }
+
+    def _save(self, status: str, **result: Any) -> None:
+        self._wait_for_updates()
+        with self._reporter.timing("checkpoint"):
+            self._progress.wall_seconds = self._seconds()
+            state = {
+                **self._description(),
+                "weights": self._learner.get_weights(),
+                "env_steps": self._progress.env_steps,
+                "progress": dataclasses.asdict(self._progress),
+                "learner": self._learner.get_state(),
+                "published": self._published,
+                "workers": self._transport.get_state(),
+                "event_files": self._reporter.summaries.sizes(),
+            }
+            self._directory.checkpoints.save(state, self._learner.tables)
+            self._directory.write_summary(self._summary(status) | result)
+        self._saved_at = time.monotonic()
+
+    def _summary(self, status: str) -> dict[str, Any]:
+        return {
+            "status": status,
+            "env_steps": self._progress.env_steps,
+            "updates": self._progress.updates,
+            "wall_seconds": self._seconds(),
+            "best_return": self._best and self._best.score,
+            "best_env_steps": self._best and self._best.env_steps,
+        }

@@ -1,0 +1,163 @@
+"""Resolves the flags that a user gave into a run's complete settings."""
+
+import dataclasses
+from collections.abc import Collection, Mapping
+from typing import Any, Self
+
+from muzero_tf.agents import registry
+from muzero_tf.config import flagfile
+from muzero_tf.config.options import Option, Sourced, as_text, values_of
+from muzero_tf.config.references import Reference
+from muzero_tf.core.config import AgentConfig, EnvAgentConfig
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.errors import UserError
+from muzero_tf.storage import migrations
+from muzero_tf.training import recipes
+from muzero_tf.training.config import RunConfig
+
+# They say where a run happens to be and who trusts it, not what it is, so they are not stored.
+_UNSTORED = ("run_dir", "ray_address", "allow_imports")
+
+
+def all_options(agent: str = "muzero") -> dict[str, Option]:
+    """Every flag of `train`. One that several built-in agents have is of one type in all."""
+    options = RunConfig.options()
+    for config in registry.CONFIGS.values():
+        options = config.options() | options
+    return options if agent in registry.CONFIGS else options | registry.config_type(agent).options()
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """Every flag of a run. `origins` says where those came from that were not given.
+
+    `replaced` names those that a new run was given with another value than it would have taken.
+    """
+
+    run: RunConfig
+    agent: AgentConfig
+    origins: Mapping[str, str] = dataclasses.field(default_factory=dict, compare=False)
+    replaced: Collection[str] = dataclasses.field(default=(), compare=False)
+
+    @classmethod
+    def from_values(
+        cls, values: Mapping[str, Any], origins: Mapping[str, str] | None = None
+    ) -> Self:
+        """Checks `values`, and fills in the dataclasses' defaults."""
+        run = RunConfig.from_values(values)
+        agent_type = registry.config_type(run.agent)
+        if unused := values.keys() - run.options().keys() - agent_type.options().keys():
+            flags = ", ".join(f"--{name}" for name in sorted(unused))
+            users = [
+                name for name, kind in registry.CONFIGS.items() if unused <= kind.options().keys()
+            ]
+            advice = f" Use --agent={' or '.join(users)}, or leave that out." if users else ""
+            raise UserError(
+                f"--agent={run.agent} does not use {flags}.{advice} A --config sets flags too, and "
+                "each preset is for one agent."
+            )
+        return cls(run, agent_type.from_values(values), origins or {})
+
+    @classmethod
+    def for_new_run(cls, given: Mapping[str, Any], spec: EnvSpec) -> Self:
+        """What was given, over the recipe that suits the environment."""
+        agent_type = registry.config_type(given.get("agent", "muzero"))
+        assert issubclass(agent_type, EnvAgentConfig)
+        defaults = recipes.defaults(agent_type, spec, given)
+        values = {**values_of(defaults), **given, "recipe": defaults["recipe"].value}
+        usual = {name: x.default for name, x in agent_type.options().items()} | values_of(defaults)
+        replaced = [name for name, value in given.items() if usual.get(name, value) != value]
+        settings = cls.from_values(values, {name: flag.origin for name, flag in defaults.items()})
+        return dataclasses.replace(settings, replaced=replaced)
+
+    @classmethod
+    def for_resume(cls, given: Mapping[str, Any], stored: Mapping[str, Any]) -> Self:
+        """What was given, over what the run has stored. Refuses to change a fixed flag."""
+        require_trust(stored, given, given["run_dir"])
+        agent = given.get("agent", stored["agent"])
+        own = RunConfig.options() | registry.config_type(agent).options()
+        origins = dict.fromkeys(stored, "the stored run")
+        # A run from before there were recipes may be resumed with a preset that now names one.
+        recipe = stored.get("recipe", "none")
+        stored = migrations.completed({"recipe": given.get("recipe", recipe), **stored}, own)
+        if refused := [
+            change
+            for name, change in changes(stored, given).items()
+            if name in own and own[name].fixed
+        ]:
+            raise UserError(
+                f"{given['run_dir']} holds a run that cannot continue with {', '.join(refused)}. "
+                "Restore these flags, or choose another --run_dir."
+            )
+        return cls.from_values({**stored, "quiet": False, **given, "recipe": recipe}, origins)
+
+    def stored_values(self) -> dict[str, Any]:
+        """The flags that checkpoints and `config.flags` hold."""
+        values = vars(self.run) | vars(self.agent)
+        plain = {k: str(v) if isinstance(v, Reference) else v for k, v in values.items()}
+        return {name: value for name, value in plain.items() if name not in _UNSTORED}
+
+    def as_flagfile(self, given: Mapping[str, Sourced]) -> str:
+        """What `--print_config` prints: every flag, with its origin as a comment."""
+        origins = {**self.origins, **{name: flag.origin for name, flag in given.items()}}
+        return "\n".join(
+            f"{flagfile.render({name: as_text(value)})[:-1]:<40}  # {origins.get(name, 'default')}"
+            for name, value in self.stored_values().items()
+        )
+
+    def idle_flags(self, given: Collection[str]) -> list[str]:
+        """A sentence on each given flag that differs from its default and yet does nothing."""
+        options = self.agent.options()
+        return [
+            f"--{name} has no effect without {need}."
+            for need, names in self.agent.unmet_needs().items()
+            for name in names
+            if name in given and getattr(self.agent, name) != options[name].default
+        ]
+
+    def stale_companions(self, given: Collection[str]) -> list[str]:
+        """A sentence on each flag whose value was chosen for a setting that has been replaced."""
+        options = self.agent.options()
+        return [
+            f"--{name} leaves --{other} at {getattr(self.agent, other)}. {options[other].help}"
+            for name, other in self.agent.COMPANIONS.items()
+            if name in self.replaced and other not in given
+        ]
+
+    def stop_reason(self, env_steps: int, seconds: float, best_return: float | None) -> str | None:
+        """The flag that ends a run which has come this far, if any does."""
+        goal, minutes = self.run.stop_at_return, self.run.max_minutes
+        if goal is not None and best_return is not None and best_return >= goal:
+            return "stop_at_return"
+        if env_steps >= self.agent.max_env_steps:
+            return "max_env_steps"
+        if minutes is not None and seconds >= 60 * minutes:
+            return "max_minutes"
+        return None
+
+
+def imported_code(flags: Mapping[str, Any]) -> dict[str, str]:
+    """Those of the flags that name code which the agent itself needs."""
+    named = {"agent": flags["agent"] not in registry.CONFIGS, "torso": flags.get("torso")}
+    return {flag: flags[flag] for flag, is_named in named.items() if is_named}
+
+
+def require_trust(stored: Mapping[str, Any], given: Mapping[str, Any], run_dir: str) -> None:
+    """Refuses to import code that only a run's files name. Anyone may have written those."""
+    named = [
+        f"--{flag}={name}" for flag, name in imported_code(stored).items() if flag not in given
+    ]
+    if named and not given.get("allow_imports"):
+        raise UserError(
+            f"{run_dir} was trained with {' and '.join(named)}, and using it imports that code. If "
+            "you trust the run, pass --allow_imports, or in Python allow_imports=True."
+        )
+
+
+def changes(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, str]:
+    """Describes each flag that is given with another value than the stored one."""
+    return {
+        name: f"--{name}={as_text(value)} (was {as_text(stored[name])})"
+        for name, value in given.items()
+        if name in stored and value != stored[name] and (name, value) != ("recipe", "auto")
+    }

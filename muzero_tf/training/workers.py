@@ -1,0 +1,61 @@
+"""Workers: collect experience and run evaluation episodes."""
+
+import abc
+import dataclasses
+from typing import NamedTuple
+
+from muzero_tf.core.contract import ActorOutput, Agent, Scoring, State
+from muzero_tf.networks.weights import Weights
+from muzero_tf.training.settings import Settings
+
+
+class Candidate(NamedTuple):
+    """Weights to score. They are kept until the score is in, so the best are exactly those."""
+
+    weights: Weights
+    env_steps: int
+    stream: str = "evaluation"
+
+
+class Worker(abc.ABC):
+    """Collects and evaluates, in the learner's process or in an actor."""
+
+    @abc.abstractmethod
+    def compile(self) -> None:
+        """Does what would make the first segment slow."""
+
+    @abc.abstractmethod
+    def collect(self, weights: Weights, env_steps: int) -> ActorOutput:
+        """Plays a segment."""
+
+    @abc.abstractmethod
+    def scoring(self, candidate: Candidate) -> Scoring:
+        """Scores weights, on episodes that depend only on the seed and on the candidate."""
+
+    @abc.abstractmethod
+    def get_state(self) -> State | None:
+        """All that the next segment depends on."""
+
+    @abc.abstractmethod
+    def set_state(self, state: State, env_steps: int) -> None:
+        """Restores what `get_state` gave."""
+
+    @abc.abstractmethod
+    def close(self) -> None:
+        """Closes what it has opened."""
+
+
+@dataclasses.dataclass(frozen=True)
+class WorkerSpec(abc.ABC):
+    """All that a worker needs to know, wherever it runs."""
+
+    settings: Settings
+    agent: Agent
+
+    @abc.abstractmethod
+    def make_worker(self, index: int) -> Worker:
+        """The worker of actor `index`."""
+
+    @abc.abstractmethod
+    def stored_spec(self) -> State | None:
+        """What checkpoints say of the environment."""

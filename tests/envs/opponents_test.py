@@ -1,0 +1,125 @@
+import contextlib
+
+import numpy as np
+import pyspiel
+import pytest
+from gymnasium.utils import EzPickle
+from open_spiel.python.algorithms import minimax as independent
+
+from examples.take_away import TakeAway
+from muzero_tf import UserError
+from muzero_tf.core.acting import evaluator
+from muzero_tf.core.contract import Decision, Policy
+from muzero_tf.envs import source
+from muzero_tf.envs.discovery import discover_spec
+from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.opponents import matches, minimax, players
+from muzero_tf.envs.vector.batch import SerialBatch
+
+
+class FirstLegal(Policy):
+    set_weights = value = serve = None
+
+    def initial_memory(self, batch_size):
+        return ()
+
+    def step(self, observation, legal_actions, memory, seed, *, explore, env_steps=0):
+        return Decision(legal_actions.argmax(axis=1), (), {}, {})
+
+
+class Uncopyable(TakeAway):
+    def __deepcopy__(self, memo):
+        raise TypeError("it holds a socket")
+
+
+class Rebuilt(TakeAway, EzPickle):
+    def __init__(self):
+        EzPickle.__init__(self)
+
+
+class OwnDice(TakeAway):
+    """A generator that copies share bars one move at random."""
+
+    dice = np.random.default_rng(0)
+
+    def step(self, action):
+        assert self.mask[action], "illegal move"
+        return super().step(action)
+
+    def _info(self):
+        info = super()._info()
+        self.mask = info["action_mask"]
+        if self.mask.sum() > 1:
+            self.mask[self.dice.choice(np.flatnonzero(self.mask))] = False
+        return info
+
+
+def match(env, opponent, games):
+    found, rng = source.find(env), np.random.default_rng(0)
+    with contextlib.closing(SerialBatch(found, discover_spec(found), 3)) as envs:
+        scoring = evaluator.play_episodes(FirstLegal(), envs, games, 100, rng, opponent)
+        return evaluator.finish(scoring).returns
+
+
+def test_returns_are_the_policy_s_in_both_seats():
+    # Filling the board in order, player 0 wins on the diagonal.
+    mirror = evaluator.as_opponent(FirstLegal(), 3)
+    assert match("openspiel/tic_tac_toe", mirror, 7) == [1, -1, 1, -1, 1, -1, 1]
+
+
+@pytest.mark.parametrize("env", ["openspiel/tic_tac_toe", TakeAway])
+@pytest.mark.parametrize("opponent", ["minimax", "mcts:50"])
+def test_searching_opponents_beat_a_naive_player_more_than_random_does(env, opponent):
+    searched, random = (match(env, players.built_in(name), 30) for name in (opponent, "random"))
+    assert np.mean(searched) < -0.6 < np.mean(random)
+
+
+def test_minimax_agrees_with_open_spiel_s_across_extra_turns():
+    game, solver, rng = (
+        pyspiel.load_game("dots_and_boxes"),
+        minimax.Minimax(),
+        np.random.default_rng(0),
+    )
+    values = []
+    for moves in [6, 7, 8, 9] * 10:
+        state = game.new_initial_state()
+        for _ in range(moves):
+            state.apply_action(rng.choice(state.legal_actions()))
+        values.append(max(solver.action_values(state).values()))
+        assert values[-1] == independent.alpha_beta_search(game, state)[0]
+    assert set(values) == {-1, 0, 1}
+
+
+def test_minimax_refuses_a_large_game(monkeypatch):
+    monkeypatch.setattr(minimax, "MAX_POSITIONS", 500)
+    with pytest.raises(UserError, match="Use mcts:N"):
+        match("openspiel/connect_four", players.built_in("minimax"), 2)
+
+
+def test_searching_leaves_the_user_s_game_as_it_was():
+    environment = Environment(source.find(TakeAway))
+    heaps = environment.reset(0).observation[0].tolist()
+    for name in ("minimax", "mcts:20"):
+        players.built_in(name)([environment], np.random.default_rng(0))
+    assert environment.env.heaps.tolist() == heaps
+
+
+def test_mcts_keeps_to_legal_moves_when_copies_roll_differently():
+    assert set(match(OwnDice, players.built_in("mcts:30"), 6)) <= {-1, 1}
+
+
+@pytest.mark.parametrize(("game", "cause"), [(Uncopyable, "socket"), (Rebuilt, "EzPickle")])
+def test_a_game_that_cannot_be_copied_names_the_opponents_that_remain(game, cause, caplog):
+    found = source.find(game)
+    spec = discover_spec(found)
+    with pytest.raises(UserError, match="remain are random and another run"):
+        matches.training_opponent("mcts:5", found, spec)
+    assert matches.training_opponent("", found, spec) == "random"
+    assert cause in caplog.text
+
+
+def test_the_tally_and_its_wilson_interval():
+    tally = matches.tally([1, -1] * 2 + [1, 0] * 2 + [1, 1])
+    assert (tally["wins"], tally["draws"], tally["losses"], tally["score"]) == (6, 2, 2, 0.7)
+    assert tally["seats"] == [dict(wins=5, draws=0, losses=0), dict(wins=1, draws=2, losses=2)]
+    assert tally["interval"] == pytest.approx([0.3968, 0.8922], abs=1e-4)

@@ -1,0 +1,88 @@
+"""Which values a new run takes, and how it says so."""
+
+import pytest
+
+import muzero_tf
+from muzero_tf.agents import registry
+from muzero_tf.agents.muzero.algorithm import MuZero
+from muzero_tf.cli import catalogue
+from muzero_tf.config import flagfile
+from muzero_tf.config.options import as_text
+from muzero_tf.training import launch, request
+from tests import runs
+
+RECIPES = sorted((runs.ROOT / "flags/recipes").glob("*.flags"))
+ENVS = ["CartPole-v1", "Pendulum-v1", "MinAtar/Breakout-v1", "openspiel/tic_tac_toe"]
+
+
+def new_run(**flags):
+    return launch.new_run(request.resolve(flags))
+
+
+def test_every_recipe_is_some_agent_s():
+    named = {name for kind in registry.CONFIGS.values() for name in getattr(kind, "RECIPES", ())}
+    assert {path.stem for path in RECIPES} == named
+
+
+def test_the_paper_s_recipe_has_no_extension():
+    settings, (_, spec) = new_run(env="CartPole-v1", recipe="paper")
+    agent = registry.make_agent(config := settings.agent, spec)
+    assert type(agent.algorithm).__bases__ == (MuZero,)
+    assert (config.search, config.optimizer, config.target_network) == ("puct", "sgdw", True)
+
+
+@pytest.mark.parametrize("env", ENVS)
+@pytest.mark.parametrize(
+    "given",
+    [
+        dict(optimizer="sgdw"),
+        dict(value_support=3),
+        dict(eval_episodes=2),
+        dict(num_envs=2),
+        dict(num_simulations=99),
+        dict(network="mlp"),
+    ],
+)
+def test_giving_one_flag_changes_no_other(env, given):
+    plain, changed = (new_run(env=env, **x)[0].stored_values() for x in ({}, given))
+    assert changed == plain | given
+
+
+@pytest.mark.parametrize("env", ENVS)
+def test_help_names_each_value_that_is_not_the_default(env):
+    settings, _ = new_run(env=env)
+    shown = catalogue.TRAIN["With --agent=muzero"]
+    for name, value in vars(settings.agent).items():
+        if value != shown[name].default:
+            worked_out = settings.origins[name].startswith("worked out")
+            assert shown[name].note and (worked_out or as_text(value) in shown[name].note), name
+
+
+def test_print_config_gives_each_origin_and_trains_nothing(tmp_path, capsys):
+    (mine := tmp_path / "mine.flags").write_text("--tau=0.3\n--num_simulations=5\n")
+    flags = dict(env="CartPole-v1", recipe="paper", tau=0.2, run_dir=tmp_path / "run")
+    muzero_tf.fit(mine, **flags, print_config=True)
+    printed = capsys.readouterr().out
+    origins = dict(map(str.strip, line.split("#")) for line in printed.splitlines())
+    assert origins["--tau=0.2"] == "given"
+    assert origins["--num_simulations=5"] == f"{mine}, line 2"
+    assert origins["--search=puct"] == "recipe paper"
+    assert origins["--momentum=0.9"] == "default"
+    assert not (tmp_path / "run").exists()
+
+    again = {line.name: line.text for line in flagfile.parse(printed, "")}
+    assert new_run(**again)[0].agent == new_run(config=mine, **flags)[0].agent
+
+
+def test_a_rate_that_was_chosen_for_another_optimiser_is_pointed_out():
+    def warnings(**given):
+        return new_run(env="CartPole-v1", recipe="paper", **given)[0].stale_companions(given)
+
+    assert "--optimizer leaves --learning_rate at 0.05" in warnings(optimizer="adamw")[0]
+    assert warnings(optimizer="sgdw") == warnings(optimizer="adamw", learning_rate=0.001) == []
+
+
+@pytest.mark.parametrize("flags", [dict(recipe="papr"), dict(recipe="paper", agent="ppo")])
+def test_an_unknown_recipe_lists_the_agent_s(flags):
+    with pytest.raises(muzero_tf.UserError, match="Its recipes are: auto, none, "):
+        new_run(env="CartPole-v1", **flags)

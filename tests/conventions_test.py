@@ -40,6 +40,7 @@ def fit(agent, run_dir, **flags):
 
 
 @every_agent
+@pytest.mark.slow
 def test_a_time_limit_bootstraps_and_termination_wins(agent, tmp_path):
     # Half of all time limits fall on the last step of a segment.
     run = fit(agent, tmp_path, env=ThreeEndings, discount=0.9, segment_steps=2, max_env_steps=5000)
@@ -48,6 +49,7 @@ def test_a_time_limit_bootstraps_and_termination_wins(agent, tmp_path):
 
 
 @every_agent
+@pytest.mark.slow
 def test_memory_masks_and_nested_spaces_reach_the_loaded_agent(agent, tmp_path):
     memory = dict(lstm_size=16) if agent == "appo" else dict(history=1)
     loaded = muzero_tf.load(fit(agent, tmp_path, env=MaskedCue, **memory))
@@ -69,6 +71,7 @@ def test_memory_masks_and_nested_spaces_reach_the_loaded_agent(agent, tmp_path):
 
 
 @every_agent
+@pytest.mark.slow
 def test_resuming_changes_nothing_and_every_metric_is_documented(agent, tmp_path):
     flags = STATEFUL[agent] | dict(env=Drift, history=1, schedule_steps=640, max_env_steps=640)
     whole = fit(agent, tmp_path / "whole", **flags)
@@ -87,6 +90,7 @@ def test_resuming_changes_nothing_and_every_metric_is_documented(agent, tmp_path
 
 # tests/training/ray_test.py runs MuZero on Ray, and kills its actors.
 @pytest.mark.parametrize("agent", ["dqn", "ppo", "appo"])
+@pytest.mark.slow
 def test_it_learns_on_ray_with_the_lag_that_it_allows(agent, tmp_path):
     flags = dict(env=MaskedCue, history=1, num_actors=2, max_env_steps=6000)
     run = fit(agent, tmp_path, **flags, log_every_steps=64)  # A row for each segment.
@@ -102,6 +106,7 @@ def test_it_learns_on_ray_with_the_lag_that_it_allows(agent, tmp_path):
 
 @pytest.mark.parametrize("agent", ["ppo", "appo"])
 @pytest.mark.parametrize("kind", ["box", "multi_discrete", "multi_binary"])
+@pytest.mark.slow
 def test_actions_with_several_entries_find_each_cue_s_target(agent, kind, tmp_path):
     flags = dict(vtrace=False) if (agent, kind) == ("appo", "multi_binary") else {}
     assert fit(agent, tmp_path, env=functools.partial(Aim, kind), **flags).final_return > 0.9

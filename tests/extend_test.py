@@ -17,6 +17,7 @@ from tests.runs import TINY
 EXAMPLE = "examples.gated_muzero:GatedMuZero"
 
 
+@pytest.mark.slow
 def test_the_example_trains_resumes_and_exports(tmp_path):
     assert len((runs.ROOT / "examples/gated_muzero.py").read_text().splitlines()) < 50
     flags = TINY | dict(agent=EXAMPLE, inverse_weight=2)
@@ -71,6 +72,7 @@ class Replaced(extend.MuZeroConfig):
         return loss, {"own/error": tf.abs(unroll.values - unroll.value_targets)}
 
 
+@pytest.mark.slow
 def test_the_other_networks_and_the_whole_loss_are_replaced_on_ray_too(tmp_path):
     run = muzero_tf.fit(**TINY, agent=Replaced, num_actors=1, run_dir=tmp_path)
     weights = runs.latest_weights(run)

@@ -8,6 +8,8 @@ import muzero_tf
 from tests import runs
 from tests.tiny_envs import Aim
 
+pytestmark = pytest.mark.slow
+
 SMALL = dict(
     num_simulations=8,
     hidden_size=32,

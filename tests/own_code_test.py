@@ -25,6 +25,7 @@ def make_torso():
 
 
 @pytest.mark.parametrize("agent", ["muzero", "dqn", "appo"])
+@pytest.mark.slow
 def test_a_torso_is_seeded_trained_and_resumed(agent, tmp_path):
     flags = TINY
     if agent != "muzero":
@@ -39,6 +40,7 @@ def test_a_torso_is_seeded_trained_and_resumed(agent, tmp_path):
     assert muzero_tf.load(whole, allow_imports=True).act([0.0, 0.0]) in (0, 1)
 
 
+@pytest.mark.slow
 def test_a_run_imports_its_torso_only_when_allowed(tmp_path):
     (tmp_path / "theirs.py").write_text(TORSO)
     flags = dict(env=TINY["env"], agent="dqn", torso="theirs:make", max_env_steps=64)
@@ -71,6 +73,7 @@ def test_a_wrong_torso_is_named(torso, message, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_a_callback_sees_each_report_and_stops_a_run_that_then_resumes(tmp_path):
     seen = []
 

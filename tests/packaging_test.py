@@ -2,11 +2,14 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 import muzero_tf
 from muzero_tf.config.presets import presets
 from tests import runs
 
 
+@pytest.mark.slow
 def test_the_wheel_finds_its_presets_from_another_folder(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=runs.ROOT, check=True, capture_output=True)

@@ -15,6 +15,8 @@ from muzero_tf.inference.config import EvaluateConfig, UseConfig
 from muzero_tf.inference.snapshot import open_snapshot
 from tests import runs
 
+pytestmark = pytest.mark.slow
+
 SMALL = dict(hidden_size=16, head_size=16, num_envs=8, batch_size=32, warmup_steps=64, quiet=True)
 
 

@@ -42,6 +42,7 @@ def test_importing_the_package_changes_no_variable():
     assert done.stdout.strip() == b"set()", done.stderr
 
 
+@pytest.mark.slow
 def test_a_binary_compiles_once_it_has_dropped_the_setting(tmp_path, monkeypatch):
     monkeypatch.delenv("XLA_FLAGS")
     flags = dict(agent="dqn", env="CartPole-v1", max_env_steps=640, updates_per_call=500)

@@ -6,7 +6,11 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests import runs
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_tutorial_leads_from_check_to_a_served_model(tmp_path):

@@ -83,7 +83,8 @@ def read(path: Path, including: tuple[Path, ...] = (), prefix: str = "") -> list
 def decode(data: bytes) -> str:
     """UTF-8, -16 or -32. Other bytes become surrogates, which are harmless in a comment."""
     # Detection looks for an ASCII character first, and a word processor's dash is not one.
-    encoding = json.detect_encoding(data.removeprefix(b"\x13 ").removeprefix(b"\x14 ")[:4])
+    start = re.sub(b"^[\x10-\x15] ", b"-\0", re.sub(b"^ [\x10-\x15]", b"\0-", data[:4]))
+    encoding = json.detect_encoding(start)
     return re.sub("\r+\n|[\r\x85\u2028\u2029]", "\n", data.decode(encoding, "surrogateescape"))
 
 

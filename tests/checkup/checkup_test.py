@@ -54,7 +54,9 @@ class Missigned(TakeAway):
 
 
 def problems(env, **kwargs):
-    result = report.check(CheckConfig(env, json.dumps(kwargs), steps=600))
+    result = report.check(
+        CheckConfig.parse(dict(env=env, env_kwargs=json.dumps(kwargs), steps=600))
+    )
     return [f"{x['level']}: {x['message']}" for x in result["findings"] if x["level"] != "ok"]
 
 
@@ -97,6 +99,7 @@ def test_a_sound_environment_has_no_problem(env):
     assert [problem for problem in problems(env) if "steps per second" not in problem] == []
 
 
+@pytest.mark.slow
 def test_the_binary_lists_the_agents_and_fails_on_an_error():
     sound = runs.run_binary("check", env="Pendulum-v1", steps=400)
     assert (

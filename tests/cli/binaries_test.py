@@ -19,6 +19,7 @@ def make():
 """
 
 
+@pytest.mark.slow
 def test_train_then_the_printed_evaluate_command(tmp_path):
     (tmp_path / "mine.py").write_text(OWN_ENV)
     flags = runs.TINY | dict(env="mine:make", quiet=False, stop_at_return="none")

@@ -54,6 +54,7 @@ def test_four_values_tell_a_time_limit_from_an_end(env):
     assert with_chance(found, discover_spec(found)).has_chance
 
 
+@pytest.mark.slow
 def test_the_registered_limit_and_arguments_hold_in_training(tmp_path):
     flags = runs.TINY | dict(env=f"gym/{__name__}:FourValues-v0")
     muzero_tf.fit(**flags, run_dir=tmp_path)

@@ -54,7 +54,7 @@ def test_a_failure_in_a_subprocess_is_reported(fault, error, message):
 
 
 @pytest.mark.parametrize("name", ["Far", "Far-v0"])
-def test_a_parcel_opens_where_the_user_s_files_are_not(name, tmp_path, monkeypatch):
+def test_a_serialized_source_loads_where_the_user_s_files_are_not(name, tmp_path, monkeypatch):
     (tmp_path / "far_limits.py").write_text("def limit():\n    return 77\n")
     (tmp_path / "far_env.py").write_text(
         "import gymnasium, far_limits\n"
@@ -67,7 +67,7 @@ def test_a_parcel_opens_where_the_user_s_files_are_not(name, tmp_path, monkeypat
     monkeypatch.syspath_prepend(tmp_path)
     serialized = dataclasses.replace(Serialized.of(source.find(f"far_env:{name}")), search_path=[])
     program = (
-        "import pickle, sys; print(pickle.load(sys.stdin.buffer).open().make().unwrapped.limit)"
+        "import pickle, sys; print(pickle.load(sys.stdin.buffer).load().make().unwrapped.limit)"
     )
     output = subprocess.check_output(
         [sys.executable, "-c", program], input=pickle.dumps(serialized), env=runs.environment()

@@ -15,6 +15,8 @@ from muzero_tf.inference.config import EvaluateConfig
 from muzero_tf.inference.snapshot import open_snapshot
 from tests import runs
 
+pytestmark = pytest.mark.slow
+
 STORED = runs.ROOT / "testdata/runs"
 
 

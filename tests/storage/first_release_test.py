@@ -39,7 +39,7 @@ def states(name):
         observation, *_, info = env.step(np.float32(action) if np.ndim(action) else action)
 
 
-@pytest.mark.parametrize("name", ENV_RUNS)
+@pytest.mark.parametrize("name", slow_but_for({"paper", "dqn", "ppo"}, ENV_RUNS))
 def test_it_acts_and_values_as_it_did(name):
     agent = muzero_tf.load(STORED / name, "latest", allow_imports=True)
     values, actions = zip(*((agent.value(*x), agent.act(*x)) for x in states(name)), strict=True)
@@ -70,7 +70,7 @@ def test_a_preset_that_now_names_a_recipe_resumes_its_old_run():
     assert launch.resolved(given).run.recipe == "none"
 
 
-@pytest.mark.parametrize("name", slow_but_for({"paper"}, EXPECTED))
+@pytest.mark.parametrize("name", slow_but_for({"dqn"}, EXPECTED))
 def test_it_resumes(name, tmp_path):
     run_dir, before = shutil.copytree(STORED / name, tmp_path / "run"), runs.summary(STORED / name)
     budget = dict(max_env_steps=before["env_steps"] + 64)

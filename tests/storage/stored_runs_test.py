@@ -12,6 +12,8 @@ from muzero_tf.training.request import read_config
 from muzero_tf.training.settings import Settings
 from tests import runs
 
+pytestmark = pytest.mark.slow
+
 STORED = runs.ROOT / "testdata/runs"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
 

@@ -49,6 +49,7 @@ def test_the_interval_is_that_of_the_mean():
     np.testing.assert_allclose(interval(samples), expected, atol=0.01)
 
 
+@pytest.mark.slow
 def test_the_binary_writes_a_table_and_plots(study):
     done = runs.run_binary("compare", "all/a", "all", cwd=study)
     assert "| 2 + 1 unfinished | 15 " in done.stdout, done.stderr
@@ -73,6 +74,7 @@ def test_a_mistake_is_named_before_any_run(arguments, message, tmp_path):
     assert done.returncode == 2 and message in done.stderr and not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_it_makes_the_runs_once(tmp_path):
     arguments = ["--json", "--variant=", "--variant=--tau 0.5 --nodouble_q"]
     flags = dict(env="tests.tiny_envs:Drift", agents="dqn", seeds=2, seed=4, max_env_steps=64)

@@ -28,6 +28,7 @@ class Bandit(gymnasium.Env):
 """
 
 
+@pytest.mark.slow
 def test_a_poor_trial_is_stopped_a_failed_one_reported_and_the_best_written(tmp_path):
     (tmp_path / "bandit.py").write_text(BANDIT)
     values = ['{"pay": 3}', '{"pay": 1}', '{"pay": NaN}']

@@ -14,6 +14,7 @@ FLAGS = runs.TINY | dict(max_env_steps=96, max_grad_norm=0.05, log_every_steps=1
 without_a_gpu = pytest.mark.skipif(bool(tf.config.list_physical_devices("GPU")), reason="has a GPU")
 
 
+@pytest.mark.slow
 def test_mirrored_updates_equal_one_device_s_and_resume_on_it(tmp_path):
     mirrored = runs.run_binary(
         "train",
@@ -35,6 +36,7 @@ def test_mirrored_updates_equal_one_device_s_and_resume_on_it(tmp_path):
     assert muzero_tf.fit(run_dir=tmp_path / "two", strategy="auto", max_env_steps=112).updates == 20
 
 
+@pytest.mark.slow
 def test_mixed_precision_learns_with_float32_weights_and_can_be_profiled(tmp_path):
     flags = runs.TINY | dict(learning_rate=0.02)
     run = muzero_tf.fit(**flags, mixed_precision=True, profile_at_step=100, run_dir=tmp_path)

@@ -21,6 +21,8 @@ OWN_ENV = """
 import os, pathlib
 from tests.tiny_envs import Drift
 
+pytestmark = pytest.mark.slow
+
 FOLDER = pathlib.Path({folder!r})
 
 def leave_a_trace(env):

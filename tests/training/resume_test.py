@@ -16,6 +16,8 @@ from muzero_tf.errors import EnvironmentCrash
 from tests import runs
 from tests.tiny_envs import Drift
 
+pytestmark = pytest.mark.slow
+
 # Replay wraps, the actors' weights lag, and episodes are under way at every checkpoint.
 FLAGS = runs.TINY | dict(
     max_env_steps=4000,

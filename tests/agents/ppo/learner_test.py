@@ -71,6 +71,7 @@ def test_the_intrinsic_return_ignores_the_ends_of_episodes():
     np.testing.assert_allclose(targets[..., 1], np.tile(np.arange(32, 0, -1), (3, 1)))
 
 
+@pytest.mark.slow
 def test_the_montezuma_preset_trains_once_it_is_made_small(tmp_path):
     budget = dict(num_envs=1, segment_steps=8, max_env_steps=16, rnd_warmup_steps=8, hidden_size=8)
     scoring = dict(eval_episodes=1, max_eval_episode_steps=3, quiet=True)
@@ -81,6 +82,7 @@ def test_the_montezuma_preset_trains_once_it_is_made_small(tmp_path):
 @pytest.mark.parametrize(
     "flags", [dict(agent="ppo", rnd=True, rnd_warmup_steps=0), dict(agent="appo", lstm_size=4)]
 )
+@pytest.mark.slow
 def test_it_trains_on_mirrored_devices_in_mixed_precision(flags, tmp_path):
     devices = dict(strategy="mirrored", cpu_replicas=2, mixed_precision=True, run_dir=tmp_path)
     done = runs.run_binary(

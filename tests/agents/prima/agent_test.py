@@ -11,6 +11,8 @@ from muzero_tf import UserError
 from muzero_tf.agents.prima import tasks
 from tests import runs
 
+pytestmark = pytest.mark.slow
+
 FLAGS = dict(
     agent="prima",
     tasks="has_father",

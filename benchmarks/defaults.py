@@ -1,60 +1,113 @@
-"""MuZero's defaults on unlike tasks: no preset, and at most 10 minutes a run.
+"""The default recipe on unlike tasks, given nothing but `--env`, `--seed` and `--max_env_steps`.
 
-With `--stop_early`, a run whose score is steady ends once it is clearly past its goal. Names
-select tasks. Pin it to one core, as in `taskset -c 0 python -m benchmarks.defaults taxi`.
+    pip install ".[benchmarks]"
+    python -m benchmarks.defaults hopper taxi --parallel=2 --peer_python=.venv-peers/bin/python
+
+Each run has one core, and is scored through `load().act`. Results are kept in `--output`, so the
+same command goes on where it stopped.
 """
 
 import argparse
-import tempfile
+import concurrent.futures
+import json
+import queue
+import statistics
+import subprocess
+import sys
+import time
 from pathlib import Path
-from typing import NamedTuple
 
-from benchmarks import processes
+import psutil
 
-RESCALED = "benchmarks.tasks:rescaled_cartpole"
-
-
-class Task(NamedTuple):
-    env: str
-    episodes: int
-    early_stop: float | None = None
-    kwargs: str = ""
+import muzero_tf
+from benchmarks import default_tasks
+from benchmarks.default_tasks import OUTSIDE, SMALL, TASKS
 
 
-TASKS = {
-    "acrobot": Task("Acrobot-v1", 100, -90),
-    "frozen_lake": Task("FrozenLake-v1", 1000),
-    "blackjack": Task("Blackjack-v1", 20_000),
-    "taxi": Task("Taxi-v4", 500, 7),
-    "large_rewards": Task(RESCALED, 100, 499_000, '{"reward": 1000}'),
-    "small_rewards": Task(RESCALED, 100, 0.499, '{"reward": 0.001}'),
-    "large_observations": Task(RESCALED, 100, 499, '{"observation": 1000, "shift": 5000}'),
-    "inventory": Task("examples.inventory:Inventory", 1000),
-}
+def measure(name: str, seed: int, run_dir: Path, stop_early: bool, deeper: bool) -> dict:
+    """Trains in this process, and scores the saved agent."""
+    task = TASKS[name]
+    flags = dict(env=task.env, env_kwargs=task.kwargs, seed=seed, max_env_steps=task.steps)
+    stop = task.early_stop if stop_early else None
+    run = muzero_tf.fit(**flags, stop_at_return=stop, run_dir=run_dir, quiet=True)
+    result = {"closing": run.final_return, "steps": run.env_steps, "cpu": time.process_time()}
+    env, agent = muzero_tf.make_env(task.env, task.kwargs), muzero_tf.load(run)
+    result |= default_tasks.play(env, task.episodes, agent.act, agent.reset)
+    if deeper:
+        flags = (run_dir / "config.flags").read_text().split()
+        (count,) = (int(x.split("=")[1]) for x in flags if x.startswith("--num_simulations="))
+        agent = muzero_tf.load(run, num_simulations=4 * count)
+        result["deeper"] = default_tasks.play(env, task.episodes, agent.act, agent.reset)["score"]
+    return result
+
+
+def run_on_a_core(cores: queue.Queue, command: list[str], path: Path) -> dict:
+    """The JSON object that a command prints last, or else the one that is kept at `path`."""
+    if not path.exists():
+        core = cores.get()
+        try:
+            with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+                psutil.Process(child.pid).cpu_affinity([core])
+                output = child.communicate()[0]
+        finally:
+            cores.put(core)
+        if child.returncode:
+            raise subprocess.CalledProcessError(child.returncode, command)
+        path.write_text(output.splitlines()[-1])
+    return json.loads(path.read_text())
+
+
+def row(name: str, side: str, results: list[dict]) -> str:
+    """One line of the table."""
+    cells = [name, side, f"{statistics.median(x['score'] for x in results):.5g}"]
+    for key in ("score", "error", "closing", "deeper", "steps", "cpu"):
+        cells.append(", ".join(f"{x[key]:.6g}" for x in results if key in x))
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("names", nargs="*", help=", ".join(TASKS))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--stop_early", action="store_true")
-    parser.add_argument("--keep", type=Path, help="a folder for the runs, which are then kept")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        for name in arguments.names or TASKS:
-            task = TASKS[name]
-            flags = dict(env=task.env, env_kwargs=task.kwargs, max_minutes=10)
-            flags["stop_at_return"] = task.early_stop if arguments.stop_early else None
-            for seed in arguments.seeds:
-                run_dir = (arguments.keep or Path(scratch)) / f"{name}_{seed}"
-                seconds = processes.train(run_dir, seed=seed, **flags).seconds
-                result = processes.evaluate(run_dir, episodes=task.episodes)
-                print(
-                    f"{name}, seed {seed}: {result['mean_return']:.5g} (standard error "
-                    f"{result['standard_error']:.2g}) after "
-                    f"{processes.summary(run_dir)['env_steps']:,} steps and {seconds:.0f} s",
-                    flush=True,
+    parser.add_argument("--stop_early", action="store_true", help="end runs that pass their goal")
+    parser.add_argument("--deeper", action="store_true", help="also score 4 times the simulations")
+    parser.add_argument("--parallel", type=int, default=1, help="how many cores to use")
+    parser.add_argument("--peer_python", help="also run Stable-Baselines3, with this interpreter")
+    parser.add_argument("--output", type=Path, default=Path("runs/defaults"))
+    parser.add_argument("--one", action="store_true", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.one:
+        name, seed = args.names[0], args.seeds[0]
+        run_dir = args.output / f"{name}_{seed}"
+        print(json.dumps(measure(name, seed, run_dir, args.stop_early, args.deeper)))
+        return
+
+    args.output.mkdir(parents=True, exist_ok=True)
+    own = [sys.executable, "-m", "benchmarks.defaults", "--one", f"--output={args.output}"]
+    own += ["--stop_early"] * args.stop_early + ["--deeper"] * args.deeper
+    sides = {"muzero": own}
+    if args.peer_python:
+        sides["sb3"] = [args.peer_python, "-m", "benchmarks.peers.sb3_defaults"]
+    cores = queue.Queue()
+    for core in psutil.Process().cpu_affinity()[: args.parallel]:
+        cores.put(core)
+    print("| Task | Agent | Median | Scores | Errors | Closing | Deeper | Steps | CPU seconds |")
+    with concurrent.futures.ThreadPoolExecutor(args.parallel) as pool:
+        jobs = {
+            (name, side): [
+                pool.submit(
+                    run_on_a_core,
+                    cores,
+                    [*command, name, f"--seeds={seed}"],
+                    args.output / f"{name}_{seed}_{side}.json",
                 )
+                for seed in args.seeds
+            ]
+            for name in args.names or OUTSIDE | SMALL
+            for side, command in sides.items()
+        }
+        for (name, side), futures in jobs.items():
+            print(row(name, side, [future.result() for future in futures]), flush=True)
 
 
 if __name__ == "__main__":

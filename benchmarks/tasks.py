@@ -50,3 +50,15 @@ def rescaled_cartpole(reward=1.0, observation=1.0, shift=0.0):
     env = gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), lambda r: r * reward)
     space = spaces.Box(-np.inf, np.inf, (4,))
     return gymnasium.wrappers.TransformObservation(env, lambda x: x * observation + shift, space)
+
+
+def door_key(size=5):
+    """MiniGrid's DoorKey, with the usual wrapper that leaves only the image."""
+    from minigrid.wrappers import ImgObsWrapper
+
+    return ImgObsWrapper(gymnasium.make(f"MiniGrid-DoorKey-{size}x{size}-v0"))
+
+
+def slippery_cliff():
+    """Gymnasium's slippery CliffWalking, which has no time limit of its own."""
+    return gymnasium.make("CliffWalkingSlippery-v1", max_episode_steps=200)

@@ -22,5 +22,5 @@ def draw_stateless_seed(generator: np.random.Generator) -> np.ndarray:
 
 
 def greedy_seed() -> np.ndarray:
-    """The seed of a loaded or an exported agent. Only sampled search draws from it."""
+    """The seed of an agent that does not explore. Only sampled search draws from it."""
     return draw_stateless_seed(stream(0))

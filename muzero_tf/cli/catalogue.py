@@ -27,7 +27,8 @@ _COMMON = (
 )
 _NOTICE = (
     "A value is the flag's default. A note in brackets says where a new run takes another, from "
-    "its recipe or from the environment. --print_config shows the values that a command would use."
+    "its recipe or from the environment; auto is worked out from the environment. "
+    "--print_config shows the values that a command would use."
 )
 
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 from muzero_tf.config.options import Options, option
 from muzero_tf.config.references import Reference
 from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.envs.survey import Survey
 from muzero_tf.errors import UserError
 
 
@@ -104,6 +105,22 @@ class EnvAgentConfig(AgentConfig):
     )
     history: int = option(0, "Past steps that the network also sees.", at_least=0, fixed=True)
     discount: float = option(0.99, "Gamma.", at_least=0, at_most=1, fixed=True)
+    robust_scales: bool = option(
+        False,
+        "Scale observations and rewards by statistics that no outlier can upset, and warn of one.",
+        fixed=True,
+    )
+    reward_offset: float = option(
+        0.0,
+        "Learn from rewards less this, in a way that leaves the best policy as it is.",
+        fixed=True,
+    )
+    offset_steps: int = option(
+        0,
+        "The steps of an episode that --reward_offset is taken from. 0 is all.",
+        at_least=0,
+        fixed=True,
+    )
     mixed_precision: bool = option(
         False,
         "Compute in bfloat16. Weights, supports and search statistics stay float32.",
@@ -128,6 +145,17 @@ class EnvAgentConfig(AgentConfig):
     @abc.abstractmethod
     def choose_recipe(cls, spec: EnvSpec) -> tuple[str, str]:
         """What `--recipe=auto` stands for, and the reason."""
+
+    @property
+    def value_offset(self) -> float:
+        """What `--reward_offset` takes from a value. It is an average over an episode's steps."""
+        going_on = 1 - 1 / self.offset_steps if self.offset_steps else 1
+        return self.reward_offset / max(1 - self.discount * going_on, 1e-3)
+
+    @classmethod
+    def fitted(cls, name: str, survey: Survey) -> Any:
+        """What a recipe means by `--name=auto`."""
+        return getattr(survey, name)()
 
     @classmethod
     def worked_out(cls, spec: EnvSpec) -> dict[str, Any]:

@@ -27,6 +27,7 @@ class ActorOutput(NamedTuple):
     env_steps: int
     episodes: int
     metrics: Metrics
+    warnings: Mapping[str, str] = {}  # By topic. The runner shows the first of each.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,6 +93,7 @@ class Policy(abc.ABC):
     """The compiled acting step. It holds weights and nothing else, so callers can share one."""
 
     variables: list[tf.Variable]
+    value_offset = 0.0  # What `value` adds to the value that `serve` gives.
 
     @abc.abstractmethod
     def set_weights(self, weights: Weights) -> None:

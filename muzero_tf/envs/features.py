@@ -38,9 +38,11 @@ def action_as_vector(spec: EnvSpec, action: tf.Tensor) -> tf.Tensor:
 def as_planes(leaf: Leaf, values: tf.Tensor) -> tf.Tensor:
     """An image `[N, *leaf.shape]` to `[N, height, width, channels]` floats."""
     planes = tf.reshape(as_vector(leaf, values), [-1, *leaf.shape])
-    if len(leaf.shape) == 2:
-        return planes[..., None]
-    return tf.transpose(planes, [0, 2, 3, 1]) if leaf.channels_first else planes
+    grid = [1 + leaf.height_axis, 2 + leaf.height_axis]
+    planes = tf.transpose(
+        planes, [0, *grid, *(i for i in range(1, planes.shape.rank) if i not in grid)]
+    )
+    return tf.reshape(planes, [-1, *planes.shape[1:3], planes.shape[3:].num_elements()])
 
 
 def as_inputs(

@@ -14,6 +14,8 @@ Observation = tuple[np.ndarray, ...]
 Path = tuple[str | int, ...]
 Storage = Literal["uint8", "int32", "float32"]
 
+_LEAST_SIDE, _LEAST_UNBOUNDED_SIDE = 5, 24  # Of a picture that is made of floats.
+
 
 @dataclasses.dataclass(frozen=True)
 class Leaf:
@@ -27,6 +29,8 @@ class Leaf:
         sizes: for categories, how many each entry has, in flat order.
         starts: for categories, each entry's first.
         channels_first: for three axes, whether the channels are the first and not the last.
+        is_table: for three axes, whether the space looks like a table of quantities.
+        is_stack: for four axes, whether the space looks like several pictures.
     """
 
     path: Path
@@ -36,6 +40,8 @@ class Leaf:
     sizes: tuple[int, ...] = ()
     starts: tuple[int, ...] = ()
     channels_first: bool = False
+    is_table: bool = dataclasses.field(default=False, compare=False)
+    is_stack: bool = dataclasses.field(default=False, compare=False)
 
     @functools.cached_property
     def name(self) -> str:
@@ -45,10 +51,16 @@ class Leaf:
     @property
     def grid(self) -> tuple[int, int] | None:
         """The height and width, if this leaf can be read as an image."""
-        if self.sizes or len(self.shape) not in (2, 3):
+        if self.sizes or not (len(self.shape) in (2, 3) or self.is_stack):
             return None
-        top = int(self.channels_first)
-        return self.shape[top], self.shape[top + 1]
+        return self.shape[self.height_axis], self.shape[self.height_axis + 1]
+
+    @property
+    def height_axis(self) -> int:
+        """The width's is the next. Every other axis holds channels."""
+        return (
+            1 + _has_channels_first(self.shape[1:]) if self.is_stack else int(self.channels_first)
+        )
 
     def encode(self, observation: Any) -> np.ndarray:
         """Copies this leaf out of a whole observation. Categories come to count from 0."""
@@ -97,7 +109,8 @@ def leaves_of(space: Any, path: Path = ()) -> Iterator[Leaf]:
     elif isinstance(space, spaces.Box) and space.dtype in (np.uint8, np.bool_):
         yield _array(path, space.shape, "uint8", scale=1 / max(int(space.high.max()), 1))
     elif isinstance(space, spaces.Box):
-        yield _array(path, space.shape, "float32")
+        bounds = {*space.low.ravel().tolist(), *space.high.ravel().tolist()}
+        yield _array(path, space.shape, "float32", alike=space.is_bounded() and len(bounds) <= 2)
     else:
         raise UserError(
             f"{_name(path)} is a {type(space).__name__} space, which is not supported. Use Box, "
@@ -105,12 +118,24 @@ def leaves_of(space: Any, path: Path = ()) -> Iterator[Leaf]:
         )
 
 
-def _array(path: Path, shape: tuple[int, ...], dtype: Storage, scale: float = 1.0) -> Leaf:
-    channels_first = False
-    if len(shape) == 3:  # The channels are the odd axis beside a square, else the shorter end.
-        first, middle, last = shape
-        channels_first = first != middle and (middle == last or first < last)
-    return Leaf(path, shape, dtype, scale, channels_first=channels_first)
+def _array(
+    path: Path, shape: tuple[int, ...], dtype: Storage, scale: float = 1.0, alike: bool = True
+) -> Leaf:
+    """`alike` says that all entries have the same finite bounds, as a picture's do."""
+    if len(shape) not in (3, 4):
+        return Leaf(path, shape, dtype, scale)
+    first = _has_channels_first(shape[-3:])
+    side = min(shape[-2:] if first else shape[-3:-1])
+    picture = dtype == "uint8" or side >= (_LEAST_SIDE if alike else _LEAST_UNBOUNDED_SIDE)
+    if len(shape) == 4:
+        return Leaf(path, shape, dtype, scale, is_stack=picture)
+    return Leaf(path, shape, dtype, scale, channels_first=first, is_table=not picture)
+
+
+def _has_channels_first(shape: tuple[int, ...]) -> bool:
+    """The channels are the odd axis beside a square, and else the shorter end."""
+    first, middle, last = shape
+    return first != middle and (middle == last or first < last)
 
 
 def _name(path: Path) -> str:

@@ -74,8 +74,9 @@ class EnvSpec:
 
     @property
     def has_image(self) -> bool:
-        """Whether an array has three axes. One with two may as well be a table."""
-        return any(len(leaf.shape) == 3 and leaf.grid for leaf in self.leaves)
+        """Whether an array is a picture or a game's board. One with two axes may be a table."""
+        board = self.two_player or self.game
+        return any(len(x.shape) > 2 and x.grid and (board or not x.is_table) for x in self.leaves)
 
     @property
     def is_downsampled(self) -> bool:

@@ -33,7 +33,10 @@ def policy_signature(policy: Policy, spec: EnvSpec) -> Signature:
         for name, i in states.items():
             memory[i] = inputs[name] + initial[i]
         served = policy.serve(observation, legal, tuple(memory), tf.constant(seeding.greedy_seed()))
-        outputs = {"action": _decoded(spec, served.action), "value": served.value}
+        outputs = {
+            "action": _decoded(spec, served.action),
+            "value": served.value + policy.value_offset,
+        }
         if served.policy is not None:
             outputs["policy"] = served.policy
         return outputs | {name: served.memory[i] - initial[i] for name, i in states.items()}

@@ -16,7 +16,7 @@ class Distribution(abc.ABC):
 
     @property
     @abc.abstractmethod
-    def noise_shape(self) -> tf.TensorShape:
+    def noise_shape(self) -> tf.Tensor:
         """The shape of the noise for one sample of each."""
 
     @abc.abstractmethod
@@ -41,7 +41,8 @@ class Distribution(abc.ABC):
 
     def noise(self, seed: tf.Tensor, *leading: int) -> tf.Tensor:
         """What `sample` takes, with more axes in front if those are given."""
-        return tf.maximum(tf.random.stateless_uniform([*leading, *self.noise_shape], seed), 2**-24)
+        shape = tf.concat([tf.constant(leading, tf.int32), self.noise_shape], 0)
+        return tf.maximum(tf.random.stateless_uniform(shape, seed), 2**-24)
 
 
 class Categorical(Distribution):
@@ -57,9 +58,9 @@ class Categorical(Distribution):
         self._log_p = tf.nn.log_softmax(logits)
 
     @property
-    def noise_shape(self) -> tf.TensorShape:
+    def noise_shape(self) -> tf.Tensor:
         """One number for each choice."""
-        return self._log_p.shape
+        return tf.shape(self._log_p)
 
     def sample(self, uniform: tf.Tensor) -> tf.Tensor:
         """By the Gumbel-max trick."""
@@ -90,9 +91,9 @@ class Gaussian(Distribution):
         self._mean, self._std = mean, std
 
     @property
-    def noise_shape(self) -> tf.TensorShape:
+    def noise_shape(self) -> tf.Tensor:
         """One number for each entry."""
-        return self._mean.shape
+        return tf.shape(self._mean)
 
     def sample(self, uniform: tf.Tensor) -> tf.Tensor:
         """By the inverse of the distribution function."""
@@ -114,3 +115,23 @@ class Gaussian(Distribution):
     def kl(self, other: "Gaussian") -> tf.Tensor:
         ratio, z = self._std / other._std, (self._mean - other._mean) / other._std
         return tf.reduce_sum((ratio * ratio + z * z - 1) / 2 - tf.math.log(ratio), -1)
+
+
+class SquashedGaussian(Gaussian):
+    """(1 + tanh x) / 2 of a Gaussian x, so that every draw lies between 0 and 1.
+
+    Near a bound it can be as narrow as it needs to be. `entropy`, `kl` and `log_prob` are x's.
+    """
+
+    def sample(self, uniform: tf.Tensor) -> tf.Tensor:
+        return tf.sigmoid(2 * super().sample(uniform))
+
+    def mode(self) -> tf.Tensor:
+        """The median."""
+        return tf.sigmoid(2 * super().mode())
+
+    def log_density(self, uniform: tf.Tensor) -> tf.Tensor:
+        """Of tanh x, at the draw that this noise gives."""
+        x = super().sample(uniform)
+        slopes = 2 * (math.log(2) - x - tf.nn.softplus(-2 * x))  # log(1 - tanh^2 x)
+        return self.log_prob(x) - tf.reduce_sum(slopes, -1)

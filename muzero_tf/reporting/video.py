@@ -108,7 +108,7 @@ def _rendered(environment: Environment) -> np.ndarray | str:
     except gymnasium.error.DependencyNotInstalled as error:
         raise UserError(f"--video needs {_EXTRA}\n{error}") from None
     for leaf, values in zip(environment.spec.leaves, environment.latest.observation, strict=True):
-        if leaf.grid and leaf.dtype == "uint8":
+        if leaf.grid and leaf.dtype == "uint8" and not leaf.is_stack:
             values = np.atleast_3d(np.moveaxis(values, 0, -1) if leaf.channels_first else values)
             values = values * np.reshape(leaf.scale, ())
             return _as_bytes(values if values.shape[2] == 3 else values.max(axis=2))

@@ -110,11 +110,8 @@ class EnvWorker(Worker):
             source = dataclasses.replace(self._worker_spec.source, opening_moves=openings)
             envs = self._make_envs(source, settings.run.env_processes)
             try:
-                steps, clip = (
-                    self._worker_spec.config.segment_steps,
-                    self._worker_spec.config.reward_clip,
-                )
-                self._collector = Collector(self._policy, envs, steps, self._index, rng, clip)
+                config = self._worker_spec.config
+                self._collector = Collector(self._policy, envs, config, self._index, rng)
             except Exception:
                 _close_quietly(envs)
                 raise

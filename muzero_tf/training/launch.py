@@ -110,7 +110,7 @@ def new_run(given: Mapping[str, Any], factory: env_source.EnvFactory | None = No
     if not spec.two_player:
         spec = with_chance(source, spec)
     opponent = matches.training_opponent(asked.eval_opponent, source, spec)
-    return Settings.for_new_run({**given, "eval_opponent": opponent}, spec), (source, spec)
+    return Settings.for_new_run({**given, "eval_opponent": opponent}, spec, source), (source, spec)
 
 
 def _is_finished(summary: Mapping[str, Any], settings: Settings, changed: Collection[str]) -> bool:

@@ -6,26 +6,29 @@ from typing import Any
 from muzero_tf.config import presets
 from muzero_tf.config.options import Sourced
 from muzero_tf.core.config import EnvAgentConfig
-from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.envs.survey import Survey
 from muzero_tf.errors import UserError
 from muzero_tf.storage import migrations
 from muzero_tf.training.config import RunConfig
 
 
 def read(name: str, config_type: type[EnvAgentConfig]) -> dict[str, Sourced]:
-    """The flags that one recipe sets."""
+    """The flags that one recipe sets. The value `auto` is left for `defaults` to work out."""
     if name not in config_type.RECIPES:
         known = ", ".join(("auto", "none", *config_type.RECIPES))
         raise UserError(f"This agent has no --recipe={name}. Its recipes are: {known}.")
     options = RunConfig.options() | config_type.options()
     return {
-        line.name: Sourced(options[line.name].parse(line.text), f"recipe {name}")
+        line.name: Sourced(
+            line.text if line.text == "auto" else options[line.name].parse(line.text),
+            f"recipe {name}",
+        )
         for line in presets.read_recipe(name)
     }
 
 
 def defaults(
-    config_type: type[EnvAgentConfig], spec: EnvSpec, given: Mapping[str, Any]
+    config_type: type[EnvAgentConfig], survey: Survey, given: Mapping[str, Any]
 ) -> dict[str, Sourced]:
     """Values worked out from the environment, then the recipe, then a subclass's own defaults.
 
@@ -36,16 +39,19 @@ def defaults(
         recipe = "none" if recipe == "auto" else recipe
         return {"recipe": Sourced(recipe, "a run's config.flags sets every flag")}
     if recipe == "auto":
-        recipe, reason = config_type.choose_recipe(spec)
+        recipe, reason = config_type.choose_recipe(survey.spec)
     found = {
         name: Sourced(value, "worked out from the environment")
-        for name, value in config_type.worked_out(spec).items()
+        for name, value in config_type.worked_out(survey.spec).items()
     }
     for name in [] if recipe == "none" else recipe.split(","):
         found |= read(name.strip(), config_type)
     found |= {
         name: Sourced(x, "the agent's class") for name, x in config_type.own_defaults().items()
     }
+    for name, (value, origin) in found.items():
+        if value == "auto" and name not in given:
+            found[name] = Sourced(config_type.fitted(name, survey), f"worked out for {origin}")
     if "schedule_steps" not in found:
         unset = found["max_env_steps"].value if "max_env_steps" in found else None
         budget = given.get("max_env_steps", unset or config_type.max_env_steps)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
-from muzero_tf.core.contract import ActorOutput, Evaluation, Learner, State
+from muzero_tf.core.contract import ActorOutput, Learner, State
 from muzero_tf.errors import EnvironmentCrash
 from muzero_tf.networks.weights import Weights
 from muzero_tf.reporting.reporter import Reporter
@@ -66,7 +66,7 @@ class Runner:
         self._callback, self._asked_to_stop = callback, False
         self._second_thread = ThreadPoolExecutor(1)
         self._learning: Future[None] | None = None
-        self._warned_of_cut = False
+        self._warned_of: set[str] = set()
         self._crashes: list[int] = []  # The step counts at which environments raised of late.
         # After a kill, the best weights on disk may be newer than the checkpoint.
         best = directory.checkpoints.read_best()
@@ -105,6 +105,8 @@ class Runner:
         progress.env_steps += output.env_steps
         progress.episodes += output.episodes
         reporter.record(output.metrics)
+        for topic, sentence in output.warnings.items():
+            self._warn_once(topic, sentence)
 
         with reporter.timing("learn"):
             self._learner.observe(output.segment)
@@ -217,7 +219,12 @@ class Runner:
             return
         self._candidate = None
         score = evaluation.mean_return
-        self._warn_if_cut_short(evaluation)
+        if evaluation.cut_short:
+            limit = f"--max_eval_episode_steps={self._run.max_eval_episode_steps}"
+            sentence = (
+                f"Evaluation episodes did not end within {limit}, and are scored up to there."
+            )
+            self._warn_once("cut short", sentence)
         progress.eval_steps += evaluation.env_steps
         progress.scored_at = candidate.env_steps
         if progress.best_return is None or score > progress.best_return:
@@ -237,14 +244,10 @@ class Runner:
                 self._save("failed" if isinstance(error, Exception) else "interrupted")
                 raise
 
-    def _warn_if_cut_short(self, evaluation: Evaluation) -> None:
-        if evaluation.cut_short and not self._warned_of_cut:
-            self._warned_of_cut = True
-            _log.warning(
-                "Evaluation episodes did not end within --max_eval_episode_steps=%d, and are "
-                "scored up to there.",
-                self._run.max_eval_episode_steps,
-            )
+    def _warn_once(self, topic: str, sentence: str) -> None:
+        if topic not in self._warned_of:
+            self._warned_of.add(topic)
+            _log.warning("%s", sentence)
 
     def _play(self, call: Callable[[], T]) -> T:
         """Calls the workers. If they fail for good, the learner is still sound, and is saved."""

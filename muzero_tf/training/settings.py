@@ -9,7 +9,9 @@ from muzero_tf.config import flagfile
 from muzero_tf.config.options import Option, Sourced, as_text, values_of
 from muzero_tf.config.references import Reference
 from muzero_tf.core.config import AgentConfig, EnvAgentConfig
+from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.envs.survey import Survey
 from muzero_tf.errors import UserError
 from muzero_tf.storage import migrations
 from muzero_tf.training import recipes
@@ -59,11 +61,13 @@ class Settings:
         return cls(run, agent_type.from_values(values), origins or {})
 
     @classmethod
-    def for_new_run(cls, given: Mapping[str, Any], spec: EnvSpec) -> Self:
+    def for_new_run(
+        cls, given: Mapping[str, Any], spec: EnvSpec, source: EnvSource | None = None
+    ) -> Self:
         """What was given, over the recipe that suits the environment."""
         agent_type = registry.config_type(given.get("agent", "muzero"))
         assert issubclass(agent_type, EnvAgentConfig)
-        defaults = recipes.defaults(agent_type, spec, given)
+        defaults = recipes.defaults(agent_type, Survey(spec, source), given)
         values = {**values_of(defaults), **given, "recipe": defaults["recipe"].value}
         usual = {name: x.default for name, x in agent_type.options().items()} | values_of(defaults)
         replaced = [name for name, value in given.items() if usual.get(name, value) != value]

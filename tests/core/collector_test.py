@@ -3,13 +3,20 @@
 import numpy as np
 import pytest
 
+from muzero_tf.agents.ppo.config import PpoConfig
 from muzero_tf.core.acting.collector import Collector
 from tests.core.counting_policy import CountingPolicy
 from tests.envs.doubles import Clock, Scripted, Turn, batch_of, length_of
 
 
 def make_collector(envs, steps=20, seed=0, policy=None):
-    return Collector(policy or CountingPolicy(), envs, steps, 7, np.random.default_rng(seed))
+    return Collector(
+        policy or CountingPolicy(),
+        envs,
+        PpoConfig(segment_steps=steps),
+        7,
+        np.random.default_rng(seed),
+    )
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import pytest
 
 import muzero_tf
 from muzero_tf.agents import registry
-from muzero_tf.agents.muzero.algorithm import MuZero
+from muzero_tf.agents.muzero.diagnostics.metrics import Logged
 from muzero_tf.cli import catalogue
 from muzero_tf.config import flagfile
 from muzero_tf.config.options import as_text
@@ -27,7 +27,7 @@ def test_every_recipe_is_some_agent_s():
 def test_the_paper_s_recipe_has_no_extension():
     settings, (_, spec) = new_run(env="CartPole-v1", recipe="paper")
     agent = registry.make_agent(config := settings.agent, spec)
-    assert type(agent.algorithm).__bases__ == (MuZero,)
+    assert type(agent.algorithm).__bases__ == (Logged,)
     assert (config.search, config.optimizer, config.target_network) == ("puct", "sgdw", True)
 
 

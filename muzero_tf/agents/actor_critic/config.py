@@ -11,7 +11,7 @@ from muzero_tf.envs.spec import EnvSpec
 class ActorCriticConfig(EnvAgentConfig):
     """The networks, the normalisers and the clipped surrogate."""
 
-    RECIPES = ("actor_critic_pixels",)
+    RECIPES = ("actor_critic_pixels", "scales")
 
     segment_steps: int = EnvAgentConfig.with_default("segment_steps", 32)
     eval_every_steps: int = EnvAgentConfig.with_default("eval_every_steps", 5_000)
@@ -62,5 +62,5 @@ class ActorCriticConfig(EnvAgentConfig):
     def choose_recipe(cls, spec: EnvSpec) -> tuple[str, str]:
         """An image gets convolutions."""
         if spec.has_image:
-            return "actor_critic_pixels", "it sees an image"
-        return "none", "this agent's defaults suit observations that are not images"
+            return "scales,actor_critic_pixels", "it sees an image"
+        return "scales", "it sees no image"

@@ -29,6 +29,9 @@ from muzero_tf.networks.weights import VariableSet, Weights
 from muzero_tf.replay.segment import Segment
 from muzero_tf.replay.table import Table
 
+# With --robust_scales: in units of a common reward, and then of a typical return.
+_LARGEST_REWARD, _LARGEST_SCALED_REWARD = 1000, 10
+
 
 class ActorCriticLearner(Learner):
     """A subclass queues each segment's minibatches, and gives the loss on one.
@@ -144,7 +147,14 @@ class ActorCriticLearner(Learner):
     def _rollout(self, segment: Segment) -> Rollout:
         """Updates the normalisers first, so that training sees the ones that acting will use."""
         seen = states_seen(segment)
-        sums = self._sums["returns"].extend(segment.source, segment.reward, segment.first)
+        rewards, scales = segment.reward, self.networks.scales
+        clipped = scales is not None and self._shared.normalize_returns
+        if scales is not None:
+            scales.observe(segment)
+        if scales is not None and clipped:
+            limit = _LARGEST_REWARD * scales.reward_unit.size.numpy()
+            rewards = rewards.clip(-limit, limit)
+        sums = self._sums["returns"].extend(segment.source, rewards, segment.first)
         scale, norm = self._compiled_normalizers(seen.history, sums)
         self._segment_metrics = {
             "learner/policy_lag": np.float32(self._updates) - segment.extras["version"].mean(),
@@ -152,7 +162,10 @@ class ActorCriticLearner(Learner):
             "learner/parameter_norm": norm,
         }
         self._last_update["batch/actions"] = segment.action
-        by_step = segment.action, segment.extras["policy"], segment.reward / scale
+        rewards = rewards / scale
+        if clipped:
+            rewards = rewards.clip(-_LARGEST_SCALED_REWARD, _LARGEST_SCALED_REWARD)
+        by_step = segment.action, segment.extras["policy"], rewards
         ends = segment.terminated, segment.truncated, self._final_values(segment)
         return Rollout(seen, *(array.swapaxes(0, 1) for array in (*by_step, *ends)))
 

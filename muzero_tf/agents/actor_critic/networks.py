@@ -17,6 +17,7 @@ from muzero_tf.core.acting.history import (
     network_inputs,
     recall,
 )
+from muzero_tf.core.learning.scales import Scales
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks import layers, torsos
 from muzero_tf.networks.distributions import IMPOSSIBLE, Categorical, Distribution, Gaussian
@@ -133,10 +134,13 @@ class ActorCritic(keras.Model):
         self.version = self.add_weight((), "zeros", trainable=False, name="version")
 
         blank = blank_history(spec, config.history)
-        self.observations = self.pixels = self.returns = None
-        if config.normalize_observations and grid:
+        self.observations = self.pixels = self.returns = self.scales = None
+        if config.robust_scales:
+            self.scales = Scales(spec, grid, observations=config.normalize_observations)
+        plain = config.normalize_observations and not config.robust_scales
+        if plain and grid:
             self.pixels = RunningMoments(tuple(self._newest_planes(blank).shape[1:]), "pixels")
-        if config.normalize_observations and (flat := self._inputs(blank)["vector"]) is not None:
+        if plain and (flat := self._inputs(blank)["vector"]) is not None:
             self.observations = RunningMoments(tuple(flat.shape[1:]), "observations")
         if config.normalize_returns:
             self.returns = RunningMoments((), "returns")
@@ -164,7 +168,9 @@ class ActorCritic(keras.Model):
 
     def unroll(self, seen: Seen) -> Outputs:
         """Runs the networks along sequences."""
-        inputs = self._inputs(merge_leading_axes(seen.history), rescale=self._without_background)
+        history = merge_leading_axes(seen.history)
+        history = self.scales.standardize(history) if self.scales else history
+        inputs = self._inputs(history, rescale=self._without_background)
         if self.observations is not None:
             inputs["vector"] = self.observations.standardize(inputs["vector"], _OBSERVATION_LIMIT)
         before = tf.split(seen.state, len(self.towers), axis=1)

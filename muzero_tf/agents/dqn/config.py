@@ -11,7 +11,7 @@ from muzero_tf.envs.spec import EnvSpec
 class DqnConfig(ReplayConfig):
     """The network, exploration and targets."""
 
-    RECIPES = ("dqn", "pixels")
+    RECIPES = ("dqn", "pixels", "scales")
 
     batch_size: int = ReplayConfig.with_default("batch_size", 64)
     td_steps: int = ReplayConfig.with_default("td_steps", 3)
@@ -50,4 +50,6 @@ class DqnConfig(ReplayConfig):
     @classmethod
     def choose_recipe(cls, spec: EnvSpec) -> tuple[str, str]:
         """An image gets convolutions."""
-        return ("pixels", "it sees an image") if spec.has_image else ("dqn", "it sees no image")
+        return (
+            ("scales,pixels", "it sees an image") if spec.has_image else ("dqn", "it sees no image")
+        )

@@ -23,8 +23,10 @@ from muzero_tf.core.learning.train_step import (
 )
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.replay.buffer import ReplayBuffer, Sample
+from muzero_tf.replay.segment import Segment
 
 _STACKS_SHOWN = 4
+_LARGEST_REWARD = 1e5  # Units. The Huber loss bounds its gradient, and this its priority.
 
 
 class Transitions(NamedTuple):
@@ -97,6 +99,13 @@ class DqnLearner(ReplayLearner):
             self._layers[f"gradient_norm/{variable.path.split('/')[-2]}"].append(i)
         self._last_seen: History | None = None
 
+    def observe(self, segment: Segment) -> None:
+        """Adds a segment to replay, and to the statistics."""
+        super().observe(segment)
+        if self.online.scales and self.target.scales:
+            self.online.scales.observe(segment)
+            self.target.scales.observe(segment, warn=False)
+
     def update(self, env_steps: int) -> Metrics:
         sample, places = self._sample()
         batch = self._rows(sample, self._rng)
@@ -129,7 +138,12 @@ class DqnLearner(ReplayLearner):
     def _loss(self, batch: Transitions, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         q, next_q = self.online.q_values(batch.before), self.target.q_values(batch.after)
         selector = self.online.q_values(batch.after) if self._config.double_q else next_q
-        outcome = batch.reward, batch.discount, next_q, selector, batch.legal_after
+        reward = batch.reward / self.online.reward_unit()
+        if self._config.robust_scales:
+            reward = tf.clip_by_value(reward, -_LARGEST_REWARD, _LARGEST_REWARD)
+        outcome = reward, batch.discount, next_q, selector, batch.legal_after
         errors = td_errors(q, batch.action, *outcome)
         losses = batch.weights * huber(errors, self._config.huber_delta)
-        return tf.reduce_mean(losses), tf.stack([losses, errors, tf.reduce_max(q, 1)], axis=1)
+        return tf.reduce_mean(losses), tf.stack(
+            [losses, errors, tf.reduce_max(q, 1) * self.online.reward_unit()], axis=1
+        )

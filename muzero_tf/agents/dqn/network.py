@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from muzero_tf.agents.dqn.config import DqnConfig
 from muzero_tf.core.acting.history import History, blank_history, network_inputs
+from muzero_tf.core.learning.scales import Scales
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks import layers, torsos
 
@@ -25,12 +26,21 @@ class QNetwork(keras.Model):
             )
             self.by_action = layers.output(spec.num_actions, "by_action")
             self.value = layers.output(1, "value") if config.dueling else None
+        self.scales = None
+        if config.robust_scales:
+            self.scales = Scales(spec, grid, observations=True, warmup_steps=config.warmup_steps)
         self.q_values(blank_history(spec, config.history))
         self.built = True
 
+    def reward_unit(self) -> tf.Tensor | float:
+        """The reward that Q counts as 1."""
+        return self.scales.reward_unit.size if self.scales else 1.0
+
     def q_values(self, history: History) -> tf.Tensor:
         """`[B, A]`. When dueling (Wang et al., 2016), Q = V + A - mean A."""
-        hidden = self.torso(**self._inputs(history))
+        hidden = self.torso(
+            **self._inputs(self.scales.standardize(history) if self.scales else history)
+        )
         outputs = self.by_action(hidden)
         if self.value is None:
             return outputs

@@ -19,7 +19,7 @@ class DqnPolicy(NetworkPolicy):
     def __init__(self, config: DqnConfig, spec: EnvSpec) -> None:
         self._config = config
         self.network = QNetwork(config, spec, np.random.default_rng(0))
-        super().__init__(self.network, spec, config.history)
+        super().__init__(self.network, spec, config)
 
     def serve(
         self, observation: Tensors, legal_actions: tf.Tensor, memory: Tensors, seed: tf.Tensor
@@ -28,7 +28,9 @@ class DqnPolicy(NetworkPolicy):
         history = recall(observation, memory)
         q = self.network.q_values(history)
         action = best_legal(q, legal_actions)
-        return Served(action, q_of(q, action), None, remember(history, action))
+        return Served(
+            action, q_of(q, action) * self.network.reward_unit(), None, remember(history, action)
+        )
 
     def _step(self, inputs: StepInputs) -> Decision:
         observation, legal_actions, memory, seed, explore, env_steps = inputs

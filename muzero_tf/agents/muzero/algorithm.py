@@ -81,7 +81,7 @@ class MuZero:
         """What replay keeps of each search."""
         return {"policy": Column((self.spec.num_actions,), np.float32)}
 
-    def observe(self, model: LearnedModel, segment: Segment) -> None:
+    def observe(self, model: LearnedModel, segment: Segment, is_target: bool) -> None:
         """Shows new experience to a model. The paper's has no use for that."""
 
     def find_window(
@@ -108,6 +108,10 @@ class MuZero:
         """h, as training applies it. Each use of it on one batch has its own `view` number."""
         return model.representation(*model.preprocess(history))
 
+    def unroll(self, model: LearnedModel, batch: Batch) -> loss.Unrolled:
+        """The model's predictions along the actions that were taken."""
+        return loss.unroll(model, self.encode(model, batch.history, batch, view=1), batch)
+
     def log_policy(self, unrolled: loss.Unrolled) -> tf.Tensor:
         """log p of the actions that the batch's `policies` weigh."""
         return tf.nn.log_softmax(unrolled.policy_logits)
@@ -115,6 +119,11 @@ class MuZero:
     def loss_terms(self, unrolled: loss.Unrolled, target: LearnedModel) -> dict[str, loss.Term]:
         """The parts of the loss, by name."""
         return loss.loss_terms(unrolled, self.log_policy(unrolled), self.config.value_loss_weight)
+
+    def value_errors(self, unrolled: loss.Unrolled) -> tuple[tf.Tensor, tf.Tensor]:
+        """`[B]` v - z at the root, and the error that gives a priority of 1 (appendix G)."""
+        values = unrolled.model.value_support.decode(tf.nn.softmax(unrolled.value_logits))
+        return values[:, 0] - unrolled.batch.values[:, 0], unrolled.model.reward_scale()
 
     def total_loss(self, unrolled: loss.Unrolled, terms: Tensors) -> tuple[tf.Tensor, Tensors]:
         """The `[B]` sum of the weighted terms and, by tag, anything more to log."""

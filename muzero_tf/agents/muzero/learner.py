@@ -8,8 +8,6 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf import ops, seeding
-from muzero_tf.agents.muzero import loss
-from muzero_tf.agents.muzero.algorithm import MuZero
 from muzero_tf.agents.muzero.config import PaperConfig
 from muzero_tf.agents.muzero.diagnostics import metrics
 from muzero_tf.agents.muzero.targets import Batch
@@ -23,7 +21,9 @@ from muzero_tf.replay.segment import Segment
 class MuZeroLearner(ReplayLearner):
     """The pseudocode's `train_network`: the online and target models, the optimiser and replay."""
 
-    def __init__(self, algorithm: MuZero, seed: int, strategy: tf.distribute.Strategy) -> None:
+    def __init__(
+        self, algorithm: metrics.Logged, seed: int, strategy: tf.distribute.Strategy
+    ) -> None:
         self._algorithm, config = algorithm, algorithm.config
         super().__init__(config, columns_for(algorithm.spec, algorithm.columns()), seed, strategy)
         rate, floor = config.learning_rate, config.learning_rate * config.learning_rate_floor
@@ -50,7 +50,7 @@ class MuZeroLearner(ReplayLearner):
         """The pseudocode's `save_game`, a segment at a time."""
         super().observe(segment)
         for model in [self.online] if self.target is self.online else [self.online, self.target]:
-            self._algorithm.observe(model, segment)
+            self._algorithm.observe(model, segment, is_target=model is not self.online)
 
     def update(self, env_steps: int) -> Metrics:
         """The pseudocode's `update_weights`, `--updates_per_call` times."""
@@ -59,7 +59,7 @@ class MuZeroLearner(ReplayLearner):
         rows, sample = self._algorithm.read_batch(window), window.sample
         (errors, unit, record), norms, rate = self.train_step.run(rows, places, env_steps)
         logged = self._monitor.check(record, norms)
-        if self._algorithm.config.priority_alpha:  # p_i = |v_i - z_i|, as in appendix G.
+        if self._algorithm.config.priority_alpha:
             self.replay.update_priorities(sample.ids, errors.ravel() / unit.flat[0])
         self._last_update = metrics.histograms(record, sample, self.replay, norms)
         return logged | self.train_step.metrics(norms, rate)
@@ -67,17 +67,16 @@ class MuZeroLearner(ReplayLearner):
     def _rows(self, sample: Sample, rng: np.random.Generator) -> Batch:
         return self._algorithm.read_batch(self._algorithm.find_window(self.replay, sample, rng))
 
-    def _loss(self, batch: Batch, _: tf.Tensor) -> tuple[tf.Tensor, Any]:
-        algorithm, model = self._algorithm, self.online
-        batch = algorithm.make_targets(self.target, batch)
-        unrolled = loss.unroll(model, algorithm.encode(model, batch.history, batch, view=1), batch)
+    def _loss(self, batch: Batch, env_steps: tf.Tensor) -> tuple[tf.Tensor, Any]:
+        algorithm = self._algorithm
+        batch.extras["env_steps"] = env_steps
+        unrolled = algorithm.unroll(self.online, algorithm.make_targets(self.target, batch))
         terms = algorithm.loss_terms(unrolled, self.target)
         weighted = {name: term.weight * term.loss for name, term in terms.items()}
         total, logged = algorithm.total_loss(unrolled, weighted)
-        values = model.value_support.decode(tf.nn.softmax(unrolled.value_logits))
-        errors, unit = values[:, 0] - batch.values[:, 0], model.reward_scale()[None]
-        record = metrics.of_update(unrolled, algorithm.log_policy(unrolled), terms, total, logged)
-        return tf.reduce_mean(batch.weights * total), (errors, unit, record)
+        errors, unit = algorithm.value_errors(unrolled)
+        record = algorithm.record(unrolled, terms, total, logged)
+        return tf.reduce_mean(batch.weights * total), (errors, unit[None], record)
 
     def _move_target(self) -> None:
         if self.target is not self.online:

@@ -15,7 +15,7 @@ class SearchSettings(NamedTuple):
     seed: tf.Tensor  # `[2]`, stateless.
     explore: tf.Tensor | float = 0.0  # 1 adds noise at the root, and 0 adds none.
     temperature: tf.Tensor | float = 0.0  # Of the draw from the visit counts. 0 takes the most.
-    each_alone: bool = False  # Whether each row must draw the noise that it would by itself.
+    env_steps: tf.Tensor | int = 0  # The run's count, for exploration that changes slowly.
 
 
 def run_mcts(

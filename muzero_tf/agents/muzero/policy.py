@@ -21,7 +21,7 @@ class MuZeroPolicy(NetworkPolicy):
         self.algorithm = algorithm
         self._config = config = algorithm.config
         self.model = algorithm.make_model(np.random.default_rng(0))
-        super().__init__(self.model, algorithm.spec, config.history)
+        super().__init__(self.model, algorithm.spec, config)
         if config.greedy_simulations != config.num_simulations:
             greedy = functools.partial(self._step, simulations=config.greedy_simulations)
             self._compiled_steps[False] = Compiled(greedy)
@@ -31,7 +31,7 @@ class MuZeroPolicy(NetworkPolicy):
     ) -> Served:
         """The search's action and policy, and the network's value."""
         history = recall(observation, memory)
-        settings = mcts.SearchSettings(self._config.greedy_simulations, seed, each_alone=True)
+        settings = mcts.SearchSettings(self._config.greedy_simulations, seed)
         result, _ = self.algorithm.plan(self.model, history, legal_actions, settings)
         policy = None if self._spec.action_vector else result.action_weights
         value = self._value(observation, legal_actions, memory)
@@ -41,8 +41,10 @@ class MuZeroPolicy(NetworkPolicy):
         observation, legal_actions, memory, seed, explore, env_steps = inputs
         config, history = self._config, recall(observation, memory)
         exploration = explore * mcts.visit_softmax_temperature(config, env_steps)
-        simulations = simulations or config.num_simulations
-        settings = mcts.SearchSettings(simulations, seed, explore, config.temperature * exploration)
+        simulations, temperature = simulations or config.num_simulations, config.temperature
+        settings = mcts.SearchSettings(
+            simulations, seed, explore, temperature * exploration, env_steps
+        )
         result, stored = self.algorithm.plan(self.model, history, legal_actions, settings)
         action = self.algorithm.select_action(result, legal_actions, exploration, seed)
         logged = metrics.of_search(result, settings)

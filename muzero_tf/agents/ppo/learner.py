@@ -12,9 +12,9 @@ from muzero_tf.agents.actor_critic.networks import distribution
 from muzero_tf.agents.actor_critic.rollout import Rollout
 from muzero_tf.agents.actor_critic.running_sums import RunningSums
 from muzero_tf.agents.ppo.config import PpoConfig
-from muzero_tf.agents.ppo.rnd import Distillation, next_observations
 from muzero_tf.core.acting.history import History
 from muzero_tf.core.contract import Metrics
+from muzero_tf.core.learning.distillation import Distillation, next_observations
 from muzero_tf.core.learning.train_step import require_even_split
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.envs.spec import EnvSpec

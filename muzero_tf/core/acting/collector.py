@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from muzero_tf import seeding
+from muzero_tf.core.acting import rewards
+from muzero_tf.core.config import EnvAgentConfig
 from muzero_tf.core.contract import ActorOutput, Policy, State
 from muzero_tf.envs.vector import batch
 from muzero_tf.envs.vector.episodes import Episodes
@@ -17,9 +19,9 @@ _log = logging.getLogger(__name__)
 
 def merged(outputs: Sequence[ActorOutput]) -> ActorOutput:
     """The outputs of several actors as one."""
-    segments, env_steps, episodes, metrics = zip(*outputs, strict=True)
+    segments, env_steps, episodes, metrics, warnings = zip(*outputs, strict=True)
     samples = {tag: np.concatenate([each[tag] for each in metrics], None) for tag in metrics[0]}
-    return ActorOutput(side_by_side(segments), sum(env_steps), sum(episodes), samples)
+    return ActorOutput(side_by_side(segments), sum(env_steps), sum(episodes), samples, warnings[0])
 
 
 class Collector:
@@ -29,17 +31,16 @@ class Collector:
         self,
         policy: Policy,
         envs: batch.EnvBatch,
-        segment_steps: int,
+        config: EnvAgentConfig,
         source: int,
         rng: np.random.Generator,
-        reward_clip: float | None = None,
     ) -> None:
         self._policy = policy
         self._envs = envs
-        self._segment_steps = segment_steps
+        self._config = config
         self._source = source
         self._rng = rng
-        self._reward_clip = reward_clip or np.inf
+        self._horizon = rewards.HorizonWatch(config.discount, envs.size)
         self._episodes = Episodes(envs, self._draw_seeds(envs.size))
         self._memory = policy.initial_memory(envs.size)
 
@@ -47,11 +48,11 @@ class Collector:
         """Plays one segment. `env_steps` is the run's count, for the policy's schedules."""
         self._policy.set_weights(weights)
         episodes = self._episodes
-        states, firsts, decisions, outcomes = [episodes.state], [], [], []
+        states, ages, decisions, outcomes = [episodes.state], [], [], []
         memory_before, final_memories = self._memory, []
         returns: list[float] = []
         lengths: list[int] = []
-        for _ in range(self._segment_steps):
+        for _ in range(self._config.segment_steps):
             state, seed = states[-1], seeding.draw_stateless_seed(self._rng)
             decision = self._policy.step(
                 state.observation,
@@ -62,7 +63,7 @@ class Collector:
                 env_steps=env_steps,
             )
             self._memory = decision.memory
-            firsts.append(episodes.lengths == 0)
+            ages.append(episodes.lengths.copy())
             outcome = episodes.step(decision.action)
             final_memories.append([array[outcome.truncated] for array in decision.memory])
             ended = np.flatnonzero(outcome.terminated | outcome.truncated)
@@ -79,9 +80,11 @@ class Collector:
         segment = Segment(
             observation=before.observation,
             legal_actions=before.legal_actions,
-            first=np.array(firsts),
+            first=np.array(ages) == 0,
             action=np.array([decision.action for decision in decisions]),
-            reward=after.reward.clip(-self._reward_clip, self._reward_clip).astype(np.float32),
+            reward=rewards.for_learning(
+                self._config, after.reward, after.terminated, np.array(ages)
+            ),
             terminated=after.terminated,
             truncated=after.truncated,
             player_changed=after.to_play != before.to_play[:-1],
@@ -95,7 +98,8 @@ class Collector:
         )
         metrics = _stack_by_name([decision.metrics for decision in decisions])
         metrics |= {"actor/return": np.array(returns), "actor/episode_length": np.array(lengths)}
-        return ActorOutput(segment, segment.reward.size, len(returns), metrics)
+        warnings = self._horizon.warnings(after.reward, after.terminated | after.truncated)
+        return ActorOutput(segment, segment.reward.size, len(returns), metrics, warnings)
 
     def get_state(self) -> State:
         """The random stream, the live episodes and the policy's memory of them."""

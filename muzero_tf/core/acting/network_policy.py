@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from muzero_tf.compat.tracing import Compiled, traced
 from muzero_tf.core.acting.history import Tensors, blank_memory
+from muzero_tf.core.config import EnvAgentConfig
 from muzero_tf.core.contract import Decision, Policy
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.envs.spec import EnvSpec
@@ -29,8 +30,9 @@ class StepInputs(NamedTuple):
 class NetworkPolicy(Policy):
     """Its memory is the last `history` frames of each leaf, and then the actions."""
 
-    def __init__(self, network: keras.Model, spec: EnvSpec, history: int) -> None:
-        self._spec, self._history = spec, history
+    def __init__(self, network: keras.Model, spec: EnvSpec, config: EnvAgentConfig) -> None:
+        self._spec, self._history = spec, config.history
+        self.value_offset = config.value_offset
         self._variables = VariableSet(network.weights)
         self.variables = [variable.value for variable in network.variables]
         self._weights: Weights | None = None
@@ -67,7 +69,7 @@ class NetworkPolicy(Policy):
         self, observation: Observation, legal_actions: np.ndarray, memory: tuple[np.ndarray, ...]
     ) -> np.ndarray:
         """`_value`, compiled."""
-        return self._compiled_value(observation, legal_actions, memory).numpy()
+        return self._compiled_value(observation, legal_actions, memory).numpy() + self.value_offset
 
     @abc.abstractmethod
     def _step(self, inputs: StepInputs) -> Decision:

@@ -8,6 +8,7 @@ from muzero_tf.agents import registry
 from muzero_tf.agents.actor_critic.rollout import states_seen
 from muzero_tf.agents.actor_critic.running_sums import RunningSums
 from muzero_tf.agents.appo.config import AppoConfig
+from muzero_tf.agents.ppo.config import PpoConfig
 from muzero_tf.core.acting.collector import Collector
 from muzero_tf.replay.segment import side_by_side
 from tests.agents.muzero.tiny import random_weights
@@ -22,7 +23,10 @@ def test_an_unroll_repeats_the_outputs_of_acting_across_episodes_segments_and_ac
         k: abs(v) if "variance" in k else v for k, v in random_weights(policy.networks).items()
     }
     collectors = [
-        Collector(policy, batch_of(Clock, 3), 5, i, np.random.default_rng(i)) for i in (0, 1)
+        Collector(
+            policy, batch_of(Clock, 3), PpoConfig(segment_steps=5), i, np.random.default_rng(i)
+        )
+        for i in (0, 1)
     ]
     for _ in range(3):
         segment = side_by_side([collector.collect(weights, 0).segment for collector in collectors])

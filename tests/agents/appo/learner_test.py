@@ -7,6 +7,7 @@ import tensorflow as tf
 from muzero_tf.agents import registry
 from muzero_tf.agents.appo.config import AppoConfig
 from muzero_tf.agents.appo.loss import adapted_kl_weight
+from muzero_tf.agents.ppo.config import PpoConfig
 from muzero_tf.core.acting.collector import Collector
 from tests.envs.doubles import Clock, batch_of
 
@@ -24,7 +25,9 @@ def test_the_target_lags_by_updates_and_the_value_has_a_rate_of_its_own():
     envs = batch_of(Clock, 3)
     agent = registry.make_agent(config, envs.spec)
     learner = agent.make_learner(0, tf.distribute.get_strategy())
-    collector = Collector(agent.make_policy(), envs, 16, 0, np.random.default_rng(0))
+    collector = Collector(
+        agent.make_policy(), envs, PpoConfig(segment_steps=16), 0, np.random.default_rng(0)
+    )
     segment = collector.collect(learner.get_weights(), 0).segment
     learner.observe(segment)
 

@@ -9,6 +9,7 @@ from muzero_tf.agents import registry
 from muzero_tf.agents.dqn.config import DqnConfig
 from muzero_tf.agents.dqn.learner import gather_transitions
 from muzero_tf.agents.dqn.loss import td_errors
+from muzero_tf.agents.ppo.config import PpoConfig
 from muzero_tf.core.acting.collector import Collector
 from muzero_tf.replay.buffer import Sample
 from tests import runs
@@ -20,7 +21,9 @@ def filled(**flags):
     config = DqnConfig(hidden_size=8, batch_size=8, **flags)
     agent = registry.make_agent(config, envs.spec)
     learner = agent.make_learner(0, tf.distribute.get_strategy())
-    collector = Collector(agent.make_policy(), envs, 30, 0, np.random.default_rng(0))
+    collector = Collector(
+        agent.make_policy(), envs, PpoConfig(segment_steps=30), 0, np.random.default_rng(0)
+    )
     segment = collector.collect(learner.get_weights(), 0).segment
     learner.observe(segment)
     return config, learner, segment

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from muzero_tf.agents.ppo.config import PpoConfig
 from muzero_tf.core.acting.collector import Collector
 from muzero_tf.core.acting.history import History
 from muzero_tf.core.learning.replay_learner import columns_for
@@ -90,7 +91,9 @@ def test_the_policy_sees_the_history_that_replay_gives_the_learner(policy, monke
         return step(observation, legal_actions, memory, *args, **kwargs)
 
     monkeypatch.setattr(policy, "step", recording_step)
-    collector = Collector(policy, batch_of(Clock, SIZE), 3, 0, np.random.default_rng(0))
+    collector = Collector(
+        policy, batch_of(Clock, SIZE), PpoConfig(segment_steps=3), 0, np.random.default_rng(0)
+    )
     replay = ReplayBuffer(
         512, columns_for(SPEC, policy.algorithm.columns()), alpha=1, beta=1, priority_floor=1
     )

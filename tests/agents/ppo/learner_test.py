@@ -7,8 +7,8 @@ import tensorflow as tf
 import muzero_tf
 from muzero_tf.agents import registry
 from muzero_tf.agents.ppo.config import PpoConfig
-from muzero_tf.agents.ppo.rnd import next_observations
 from muzero_tf.core.acting.collector import Collector
+from muzero_tf.core.learning.distillation import next_observations
 from tests import runs
 from tests.envs.doubles import Clock, batch_of
 
@@ -18,7 +18,7 @@ def learner_and_segment(num_envs=3, **flags):
     agent = registry.make_agent(config, envs.spec)
     learner = agent.make_learner(0, tf.distribute.get_strategy())
     rng = np.random.default_rng(0)
-    collector = Collector(agent.make_policy(), envs, config.segment_steps, 0, rng)
+    collector = Collector(agent.make_policy(), envs, config, 0, rng)
     return learner, collector.collect(learner.get_weights(), 0).segment
 
 

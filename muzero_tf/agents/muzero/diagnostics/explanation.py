@@ -63,13 +63,13 @@ def beliefs(model: LearnedModel, episode: Recording, seen: list[History], at: in
     """Compares the model with an episode. Imagination starts at step `at`."""
     start = model.initial_inference(tf.nest.map_structure(lambda *x: tf.concat(x, 0), *seen))
     actions, values = tf.constant(np.array(episode.actions)), start.value.numpy()
-    predicted = model.recurrent_inference(start.state[:-1], actions).reward.numpy()
+    predicted = model.recurrent_inference(_rows(start.state, slice(-1)), actions).reward.numpy()
     rewards, returns = np.array([state.reward for state in episode.states[1:]]), []
     later = 0.0 if episode.states[-1].terminated else values[-1]
     for t in reversed(range(len(rewards))):
         sign = 1 if episode.states[t].to_play == episode.states[t + 1].to_play else -1
         returns.append(later := rewards[t] + sign * model.discount * later)
-    state, value, imagined = start.state[at : at + 1], values[at], []
+    state, value, imagined = _rows(start.state, slice(at, at + 1)), values[at], []
     for action in actions[at : at + _IMAGINED_STEPS]:
         step = model.recurrent_inference(state, action[None])
         imagined.append((step.reward.numpy()[0], value))
@@ -82,9 +82,13 @@ def search_tree(
 ) -> tuple[TreeNode, np.ndarray]:
     """The root of the tree that a greedy search grows, and the action that it picks."""
     model, seed = _RecordingModel(watched), tf.constant(seeding.greedy_seed())
-    settings = SearchSettings(algorithm.config.greedy_simulations, seed, each_alone=True)
+    settings = SearchSettings(algorithm.config.greedy_simulations, seed)
     result, _ = algorithm.plan(model, history, tf.constant(legal_actions[None]), settings)
     return model.nodes[0], result.action.numpy()[0]
+
+
+def _rows(state: Any, rows: slice) -> Any:
+    return tf.nest.map_structure(lambda x: x[rows], state)
 
 
 class _RecordingModel:

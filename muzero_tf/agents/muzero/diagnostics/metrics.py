@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf import search
-from muzero_tf.agents.muzero.algorithm import Tensors
+from muzero_tf.agents.muzero.algorithm import MuZero, Tensors
 from muzero_tf.agents.muzero.loss import Term, Unrolled
 from muzero_tf.agents.muzero.mcts import SearchSettings
 from muzero_tf.core.contract import Metrics
@@ -43,28 +43,32 @@ def of_search(result: search.Result, settings: SearchSettings) -> Tensors:
     return {"actor/visit_entropy": entropy, "actor/temperature": settings.temperature}
 
 
-def of_update(
-    unrolled: Unrolled,
-    log_p: tf.Tensor,
-    terms: Mapping[str, Term],
-    total: tf.Tensor,
-    logged: Tensors,
-) -> Record:
-    """Runs in the graph, and has no part in the gradient."""
-    model, batch = unrolled.model, unrolled.batch
-    distributions = {"targets/policy": batch.policies, "predictions/policy": tf.exp(log_p)}
-    rewards, limits = batch.rewards[:, : batch.actions.shape[1]], {}
-    for name, support, targets, logits in [
-        ("value", model.value_support, batch.values, unrolled.value_logits),
-        ("reward", model.reward_support, rewards, unrolled.outcome["reward"]),
-    ]:
-        distributions[f"targets/{name}"] = targets
-        distributions[f"targets/{name}_encoded"] = support.encode(targets)
-        distributions[f"predictions/{name}"] = support.decode(tf.nn.softmax(logits))
-        limits[name] = support.decode(tf.one_hot([support.num_bins - 1], support.num_bins))
-    losses = {name: term.loss for name, term in terms.items()}
-    totals = {"total": total, "weighted": batch.weights * total}
-    return Record(losses, totals, distributions, limits, logged)
+class Logged(MuZero):
+    """The algorithm, with what it logs of a train step. That has no part in the gradient."""
+
+    def record(
+        self, unrolled: Unrolled, terms: Mapping[str, Term], total: tf.Tensor, logged: Tensors
+    ) -> Record:
+        """All of it."""
+        losses = {name: term.loss for name, term in terms.items()}
+        totals = {"total": total, "weighted": unrolled.batch.weights * total}
+        return Record(losses, totals, *self.describe(unrolled), logged)
+
+    def describe(self, unrolled: Unrolled) -> tuple[Tensors, Tensors]:
+        """The record's `distributions` and `limits`."""
+        model, batch = unrolled.model, unrolled.batch
+        policy = tf.exp(self.log_policy(unrolled))
+        distributions = {"targets/policy": batch.policies, "predictions/policy": policy}
+        rewards, limits = batch.rewards[:, : batch.actions.shape[1]], {}
+        for name, support, targets, logits in [
+            ("value", model.value_support, batch.values, unrolled.value_logits),
+            ("reward", model.reward_support, rewards, unrolled.outcome["reward"]),
+        ]:
+            distributions[f"targets/{name}"] = targets
+            distributions[f"targets/{name}_encoded"] = support.encode(targets)
+            distributions[f"predictions/{name}"] = support.decode(tf.nn.softmax(logits))
+            limits[name] = support.decode(tf.one_hot([support.num_bins - 1], support.num_bins))
+        return distributions, limits
 
 
 def histograms(

@@ -5,7 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from muzero_tf.agents.muzero.algorithm import MuZero
+from muzero_tf.agents.muzero.diagnostics.metrics import Logged
+from muzero_tf.agents.muzero.extensions.afterstates import Afterstates
 from muzero_tf.agents.muzero.extensions.augmentation import Augmentation
 from muzero_tf.agents.muzero.extensions.config import MuZeroConfig
 from muzero_tf.agents.muzero.extensions.consistency import Consistency
@@ -16,6 +17,8 @@ from muzero_tf.agents.muzero.extensions.greedy_bootstrap import GreedyBootstrap
 from muzero_tf.agents.muzero.extensions.gumbel import Gumbel
 from muzero_tf.agents.muzero.extensions.reanalyse import Reanalyse
 from muzero_tf.agents.muzero.extensions.reconstruction import Reconstruction
+from muzero_tf.agents.muzero.extensions.rnd import Rnd
+from muzero_tf.agents.muzero.extensions.robust_scales import RobustScales
 from muzero_tf.agents.muzero.extensions.running_scales import RunningScales
 from muzero_tf.agents.muzero.extensions.sampled_actions import SampledActions
 from muzero_tf.agents.muzero.extensions.shared_bootstrap import SharedBootstrap
@@ -29,17 +32,22 @@ from muzero_tf.replay.buffer import replay_bytes
 # Each overrides those after it.
 EXTENSIONS: tuple[Any, ...] = (
     Custom,
+    Rnd,
+    Afterstates,
     Reanalyse,
     Consistency,
     Reconstruction,
     Augmentation,
     GreedyBootstrap,
     SharedBootstrap,
+    RobustScales,
     RunningScales,
     SampledActions,
     Exploration,
     Gumbel,
 )
+# These shape the targets of a value head, which a model with afterstates lacks.
+_FOR_STATE_VALUES = (Reanalyse, Consistency, Reconstruction, GreedyBootstrap, SharedBootstrap)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,10 +61,12 @@ class MuZeroAgent(EnvAgent):
         self.algorithm.check()
 
     @property
-    def algorithm(self) -> MuZero:
+    def algorithm(self) -> Logged:
         """With no extension on, it is the paper's."""
         active = [each for each in EXTENSIONS if each.is_on(self.config, self.spec)]
-        return mixed(*active, MuZero)(self.config, self.spec)
+        if self.config.afterstates:
+            active = [each for each in active if each not in _FOR_STATE_VALUES]
+        return mixed(*active, Logged)(self.config, self.spec)
 
     def make_policy(self) -> MuZeroPolicy:
         return MuZeroPolicy(self.algorithm)

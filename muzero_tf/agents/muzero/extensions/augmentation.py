@@ -77,7 +77,7 @@ def augment(
             return frames
         for i, side in enumerate(leaf.grid if shift else ()):
             pixels = tf.clip_by_value(tf.range(side) + offsets[i], 0, side - 1)
-            frames = tf.gather(frames, pixels, axis=2 + leaf.channels_first + i, batch_dims=1)
+            frames = tf.gather(frames, pixels, axis=2 + leaf.height_axis + i, batch_dims=1)
         return tf.cast(frames, tf.float32) * tf.reshape(gain, [-1] + [1] * (frames.shape.rank - 1))
 
     return history._replace(frames=tuple(map(changed, leaves, history.frames)))

@@ -9,10 +9,24 @@ from muzero_tf.agents.muzero.networks import Blueprint
 from muzero_tf.agents.muzero.targets import Batch, Window
 from muzero_tf.compat.keras_paths import number_paths
 from muzero_tf.compat.tracing import Compiled, traced
-from muzero_tf.core.acting.history import History, Tensors, merge_leading_axes, network_inputs
+from muzero_tf.core.acting.history import (
+    History,
+    Tensors,
+    blank_history,
+    merge_leading_axes,
+    network_inputs,
+)
+from muzero_tf.core.learning.distillation import Distillation
+from muzero_tf.core.learning.scales import Scales
 from muzero_tf.envs import features
 from muzero_tf.networks import layers
 from muzero_tf.networks.custom_layers import CustomTorso, seeded
-from muzero_tf.networks.distributions import IMPOSSIBLE, Categorical, Distribution, Gaussian
+from muzero_tf.networks.distributions import (
+    IMPOSSIBLE,
+    Categorical,
+    Distribution,
+    Gaussian,
+    SquashedGaussian,
+)
 from muzero_tf.networks.moments import RunningMoments
 from muzero_tf.search import ModelStep, Result, Root

@@ -5,6 +5,7 @@ import math
 from typing import Any, ClassVar
 
 from muzero_tf.agents.muzero.config import PaperConfig
+from muzero_tf.agents.muzero.extensions.afterstates import AfterstatesConfig
 from muzero_tf.agents.muzero.extensions.augmentation import AugmentationConfig
 from muzero_tf.agents.muzero.extensions.consistency import ConsistencyConfig
 from muzero_tf.agents.muzero.extensions.custom import CustomConfig
@@ -13,10 +14,12 @@ from muzero_tf.agents.muzero.extensions.greedy_bootstrap import GreedyBootstrapC
 from muzero_tf.agents.muzero.extensions.gumbel import GumbelConfig
 from muzero_tf.agents.muzero.extensions.reanalyse import ReanalyseConfig
 from muzero_tf.agents.muzero.extensions.reconstruction import ReconstructionConfig
+from muzero_tf.agents.muzero.extensions.rnd import RndConfig
 from muzero_tf.agents.muzero.extensions.running_scales import RunningScalesConfig
 from muzero_tf.agents.muzero.extensions.sampled_actions import SampledActionsConfig
 from muzero_tf.agents.muzero.extensions.shared_bootstrap import SharedBootstrapConfig
 from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.envs.survey import Survey
 
 _LONGEST_OPENING = 40
 
@@ -24,6 +27,8 @@ _LONGEST_OPENING = 40
 @dataclasses.dataclass(frozen=True)
 class MuZeroConfig(
     CustomConfig,
+    RndConfig,
+    AfterstatesConfig,
     ReanalyseConfig,
     ConsistencyConfig,
     ReconstructionConfig,
@@ -40,6 +45,7 @@ class MuZeroConfig(
     RECIPES = (
         "paper",
         "one_player",
+        "state_values",
         "discrete",
         "sampled",
         "chance",
@@ -59,12 +65,17 @@ class MuZeroConfig(
 
     @classmethod
     def choose_recipe(cls, spec: EnvSpec) -> tuple[str, str]:
-        """By the number of players, the kind of action, chance and images."""
+        """One recipe serves every task for one player.
+
+        A subclass's layers and loss are written for a value head, so it takes older recipes.
+        """
         if spec.two_player:
             if not spec.has_image:
                 return "game", "it is a game for two"
             name = "large_board_game" if spec.is_downsampled else "board_game"
             return name, "it is a game for two on a board"
+        if not cls.is_customized():
+            return "one_player", "there is one player"
         if spec.action_vector:
             chosen = {"sampled": "its actions are vectors"}
         else:
@@ -74,6 +85,32 @@ class MuZeroConfig(
         if spec.has_image:
             chosen["pixels"] = "it shows an image"
         return ",".join(chosen), " and ".join(chosen.values())
+
+    @classmethod
+    def fitted(cls, name: str, survey: Survey) -> Any:
+        """`flags/recipes/one_player.flags` gives the reason for each."""
+        spec = survey.spec
+        continuous = spec.action_dtype == "float32"
+        if name == "td_steps":
+            one_step = survey.has_heavy_tail() or (continuous and not survey.can_terminate())
+            return 1 if one_step else max(3, round(0.03 / (1 - survey.discount())))
+        pictures = [x for x in spec.leaves if x.grid == spec.grid and x.dtype == "uint8"]
+        side = min(spec.grid) if spec.grid and spec.has_image and pictures and not spec.game else 0
+        single_frames = side >= 20 and all(
+            x.shape[0 if x.channels_first else -1] in (1, 3) and not x.is_stack for x in pictures
+        )
+        values = {
+            "network": "conv" if spec.has_image else "mlp",
+            "history": 3 if single_frames else 0,
+            "augment_shift": max(side // 20, 1) if side >= 10 else 0,
+            "steps_per_update": 2.0 if continuous else 8.0,
+            "num_simulations": 16 if spec.action_vector else 8,
+            "num_envs": 8 if continuous else 32,
+            "max_env_steps": 100_000 if continuous else 200_000,
+            "replay_capacity": 100_000 if spec.has_image else 200_000,
+            "updates_per_call": 4 if side >= 20 else 16,
+        }
+        return values[name] if name in values else super().fitted(name, survey)
 
     @classmethod
     def worked_out(cls, spec: EnvSpec) -> dict[str, Any]:

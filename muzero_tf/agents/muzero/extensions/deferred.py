@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import tensorflow as tf
     from keras import Layer
 
-    from muzero_tf.agents.muzero.algorithm import MuZero as Extension
+    from muzero_tf.agents.muzero.diagnostics.metrics import Logged as Extension
     from muzero_tf.agents.muzero.extensions import base
     from muzero_tf.agents.muzero.model import LearnedModel
 else:

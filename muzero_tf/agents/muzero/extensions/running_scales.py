@@ -150,7 +150,7 @@ class ScaledModel(LearnedModel):
         super().__init__(blueprint, *networks)
         config, spec = blueprint.config, blueprint.spec
         self.observation_scales = None
-        if config.normalize_observations:
+        if config.normalize_observations and not config.robust_scales:
             grid = None if config.network == "mlp" else spec.grid
             self.observation_scales = layer(ObservationScales)(spec, grid)
         self.update_scales = base.Compiled(self._update_scales, jit_compile=False)
@@ -192,7 +192,9 @@ class RunningScales(Extension):
 
     @staticmethod
     def is_on(config: RunningScalesConfig, spec: EnvSpec) -> bool:
-        return config.normalize_observations or config.normalize_rewards
+        return (
+            config.normalize_observations and not config.robust_scales
+        ) or config.normalize_rewards
 
     def sizes(self) -> Any:
         points = dict(value=_VALUE_POINTS, reward=_REWARD_POINTS)
@@ -201,8 +203,8 @@ class RunningScales(Extension):
     def model_type(self) -> type[LearnedModel]:
         return mixed(ScaledModel, super().model_type())
 
-    def observe(self, model: LearnedModel, segment: Segment) -> None:
-        super().observe(model, segment)
+    def observe(self, model: LearnedModel, segment: Segment, is_target: bool) -> None:
+        super().observe(model, segment, is_target)
         model.update_scales(tuple(leaf[:-1] for leaf in segment.observation), segment.reward)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from muzero_tf import seeding
 from muzero_tf.agents.muzero.config import PaperConfig
 from muzero_tf.agents.muzero.extensions.deferred import Extension, base, tf
 from muzero_tf.config.options import option
@@ -50,14 +51,17 @@ class SampledPolicy:
         std = _LOWEST_STD + (_HIGHEST_STD - _LOWEST_STD) * tf.sigmoid(spread)
         return base.Gaussian((1 + mean) / 2, std)
 
-    def compiled_noise(self, seed: np.ndarray, count: int) -> np.ndarray:
+    @functools.cache  # noqa: B019  There is one for each action space.
+    def greedy_noise(self, count: int) -> np.ndarray:
         """`[K, 1, ...]` as XLA draws it. Uncompiled, the same seed gives other numbers."""
 
         def draw(seed: tf.Tensor) -> tf.Tensor:
             return self.distribution(tf.zeros([1, self.num_outputs])).noise(seed, count)
 
         with tf.init_scope():
-            return base.traced(draw, jit_compile=True)(tf.constant(seed)).numpy()
+            return base.traced(draw, jit_compile=True)(
+                tf.constant(seeding.greedy_seed()[::-1])
+            ).numpy()
 
     def candidates(self, outputs: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
         """`[B, K, D]` samples of pi, from `[K, B, ...]` noise."""
@@ -116,10 +120,9 @@ class SampledActions(Extension):
             self.config.num_sampled_actions,
         )
         # One draw of noise serves all nodes of a tree; a draw at each node is costly.
-        if settings.each_alone:
-            noise = policy.compiled_noise(tf.get_static_value(settings.seed)[::-1], count)
-        else:
-            noise = policy.distribution(root.prior_logits).noise(settings.seed[::-1], count)
+        # Without exploration it is a constant, so that an action depends on no row, batch or seed.
+        drawn = policy.distribution(root.prior_logits).noise(settings.seed[::-1], count)
+        noise = tf.where(settings.explore > 0, drawn, policy.greedy_noise(count))
         candidates = policy.root_candidates(
             root.prior_logits, noise, settings.explore, self.config.dirichlet_fraction
         )

@@ -1,12 +1,12 @@
 """Random network distillation: a state is novel while a predictor cannot match a random network."""
 
 import functools
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from muzero_tf.agents.ppo.config import PpoConfig
 from muzero_tf.core.acting.history import Tensors, network_inputs, recall
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.envs.spec import EnvSpec
@@ -33,7 +33,7 @@ class Embedding(keras.Layer):
 
     def __init__(
         self,
-        config: PpoConfig,
+        config: Any,
         grid: tuple[int, int] | None,
         depth: int,
         rng: np.random.Generator,
@@ -55,11 +55,14 @@ class Embedding(keras.Layer):
 
 
 class Distillation(keras.Model):
-    """The fixed network, its predictor, and the statistics of their inputs and of the bonus."""
+    """The fixed network, its predictor, and the statistics of their inputs and of the bonus.
 
-    def __init__(self, config: PpoConfig, spec: EnvSpec, rng: np.random.Generator) -> None:
+    `config` is an agent's, with the flags `network`, `hidden_size` and `rnd_features`.
+    """
+
+    def __init__(self, config: Any, spec: EnvSpec, rng: np.random.Generator) -> None:
         super().__init__(name="rnd")
-        grid = spec.grid if config.network == "conv" else None
+        grid = spec.grid if config.network != "mlp" else None
         self._encode = functools.partial(network_inputs, spec, grid=grid, with_actions=False)
         with layers.precision(config.mixed_precision):
             self.fixed = Embedding(config, grid, 0, rng, "fixed")

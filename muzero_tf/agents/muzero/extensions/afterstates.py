@@ -1,0 +1,297 @@
+"""Afterstates (Antonoglou et al., 2022) with an off-policy Q, for one player.
+
+The model's step is split in two. The afterstate phi(s, a) carries Q(s, a), and the next state
+follows from it. Q learns the worth of the present policy from any old step in replay, so the
+search compares actions that were measured and not only imagined. `afterstate_model.py` has the
+networks.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from muzero_tf.agents.muzero.config import PaperConfig
+from muzero_tf.agents.muzero.extensions import batches
+from muzero_tf.agents.muzero.extensions.afterstate_model import (
+    AfterstateModel,
+    action_policy,
+    decoded,
+    flattened,
+)
+from muzero_tf.agents.muzero.extensions.deferred import (
+    Extension,
+    LearnedModel,
+    base,
+    mixed,
+    tf,
+)
+from muzero_tf.config.options import option
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.errors import UserError
+from muzero_tf.replay.buffer import ReplayBuffer, Sample
+
+# An error counts up to this many times the prediction's own size. A rare, large reward that keeps
+# coming raises the prediction and so this bound, until it counts in full. A single one never does.
+_LARGEST_ERROR = 30.0
+_BOLDNESS = (1.0, 0.125, 0.5, 4.0)  # Multiples of the temperature, for the rows in turn.
+_HELD_STEPS = 24
+_ENTROPY_SHARE = 0.5  # Of the most that a choice among the candidates could have.
+_FIRST_ENTROPY, _LAST_ENTROPY = -1.0, -2.5  # Nats for each continuous entry, which spans 2.
+
+
+@dataclasses.dataclass(frozen=True)
+class AfterstatesConfig(PaperConfig):
+    """Whether to use afterstates, and how far to trust the model."""
+
+    afterstates: bool = option(
+        False,
+        "Learn an off-policy Q on afterstates, in place of a value for each state.",
+        fixed=True,
+    )
+    model_trust: float = option(
+        0.5,
+        "With afterstates, the share of what the search finds one step deeper that it counts.",
+        at_least=0,
+        at_most=1,
+    )
+
+    def unmet_needs(self) -> dict[str, tuple[str, ...]]:
+        if not self.afterstates:
+            return super().unmet_needs() | {"--afterstates": ("model_trust",)}
+        idle = ("value_support", "value_bins", "reward_support", "reward_bins", "normalize_rewards")
+        idle += (
+            "reanalyse_share",
+            "bootstrap_actions",
+            "shared_bootstrap",
+            "reconstruction_weight",
+        )
+        return super().unmet_needs() | {"--recipe=state_values": idle}
+
+
+class Unrolled(NamedTuple):
+    """The model, unrolled for K steps from each of B positions."""
+
+    model: AfterstateModel
+    batch: base.Batch
+    root: tf.Tensor  # `[B, units]`
+    q: tf.Tensor  # `[B, K, 2]` outputs of the two heads, for the actions that were taken.
+    states: tf.Tensor  # `[B, K, units]` where each led.
+    rewards: tf.Tensor  # `[B, K]` outputs of the reward head.
+    ends: tf.Tensor  # `[B, K]` logits of termination.
+
+
+class Afterstates(Extension):
+    """Replaces the value head and its targets, and trains the policy to follow Q."""
+
+    config: Any
+
+    @staticmethod
+    def is_on(config: AfterstatesConfig, spec: EnvSpec) -> bool:
+        return config.afterstates
+
+    def check(self) -> None:
+        super().check()
+        if self.spec.two_player or self.config.is_customized():
+            raise UserError(
+                "--afterstates needs one player, and an agent without its own make_layers or loss."
+            )
+
+    def model_type(self) -> type[LearnedModel]:
+        return mixed(AfterstateModel, super().model_type())
+
+    @property
+    def policy(self) -> Any:
+        """How the policy head is read, if the actions are vectors."""
+        return action_policy(self.spec)
+
+    def plan(
+        self, model: Any, history: base.History, legal: tf.Tensor, settings: base.SearchSettings
+    ) -> tuple[base.Result, dict[str, tf.Tensor]]:
+        """An actor draws its move from softmax(Q / temperature), over the actions searched.
+
+        The search's own draw would stretch the least difference in Q to a firm choice. This one
+        is uniform until some reward tells the actions apart.
+        """
+        result, stored = super().plan(model, history, legal, settings)
+        outputs = tf.asinh(result.q_values / model.value_scale())
+        noise = (
+            settings.temperature * model.temperature.read() * self._noise(model, outputs, settings)
+        )
+        drawn = tf.argmax(tf.where(result.visit_counts > 0, outputs + noise, -np.inf), 1, tf.int32)
+        if self.spec.action_vector:
+            drawn = tf.gather(stored["candidates"], drawn, batch_dims=1)
+        return result._replace(action=tf.where(settings.explore > 0, drawn, result.action)), stored
+
+    def find_window(
+        self, replay: ReplayBuffer, sample: Sample, rng: np.random.Generator
+    ) -> base.Window:
+        """The last unrolled state takes no action, and so has no Q and needs no return."""
+        w = super().find_window(replay, sample, rng)
+        return w._replace(bootstrap=w.bootstrap[:, :-1])
+
+    def read_batch(self, window: base.Window) -> base.Batch:
+        batch, legal = super().read_batch(window), window.replay.table.columns["legal_actions"]
+        following = window._replace(states=window.states[:, 1:])
+        batch = batches.with_observations(batch, following, self.config.history)
+        batch.extras.update(
+            legal=legal[window.steps[:, 0]], bootstrap_legal=legal[window.bootstrap]
+        )
+        batch = batch._replace(rewards=batch.rewards[:, :-1], discounts=batch.discounts[:, :-1])
+        return batches.with_seeds(batch, window.rng)
+
+    def bootstrap_value(self, target: Any, history: base.History, batch: base.Batch) -> tf.Tensor:
+        """Q of an action that the policy picks. A maximum over Q itself would pick out its errors.
+
+        A policy that climbs Q's gradient still finds them, so it gets the lower of the two heads.
+        """
+        state = flattened(target.representation(*target.preprocess(history)))
+        logits, reduce = target.policy(state), tf.reduce_mean
+        if self.spec.action_vector is None:
+            legal = tf.reshape(batch.extras["bootstrap_legal"], logits.shape)
+            logits = tf.where(legal, logits, base.IMPOSSIBLE)
+        action = target.own_choice(logits)
+        if self._is_continuous:
+            policy, reduce = self.policy.distribution(logits), tf.reduce_min
+            action = policy.sample(policy.noise(batch.extras["seeds"][0] + 1))
+        outputs = target.q_outputs(target.afterstate(state, action[:, None])[:, 0])
+        return decoded(reduce(outputs, axis=-1), target.value_scale())
+
+    def unroll(self, model: Any, batch: base.Batch) -> Any:
+        root = state = flattened(self.encode(model, batch.history, batch, view=1))
+        steps = []
+        for action in tf.unstack(batch.actions, axis=1):
+            afterstate = model.afterstate(state, action[:, None])[:, 0]
+            steps.append((model.q_outputs(afterstate), *model.transition(state, afterstate)))
+            state = base.ops.scale_gradient(steps[-1][1], 0.5)
+        batch = batch._replace(values=batch.values[:, : len(steps)])
+        return Unrolled(model, batch, root, *(tf.stack(x, 1) for x in zip(*steps, strict=True)))
+
+    def loss_terms(self, unrolled: Any, target: Any) -> dict[str, base.Term]:
+        model, batch = unrolled.model, unrolled.batch
+        steps = batch.actions.shape[1]
+        taken, ended = batch.in_episode[:, :steps], batch.discounts[:, :steps] == 0
+
+        def mean_over_steps(losses: tf.Tensor, mask: tf.Tensor = taken) -> tf.Tensor:
+            return tf.reduce_mean(tf.where(mask, losses, 0.0), axis=1)
+
+        q_loss, errors = _regression(unrolled.q, batch.values[..., None], model.value_scale())
+        l_q = mean_over_steps(tf.reduce_mean(q_loss, axis=-1))
+        # Q's errors are divided by their usual size, so that its share of the gradient is steady.
+        size = model.error_size.read()
+        l_q = l_q / size + model.error_size.loss(1 - tf.abs(errors[:, 0, 0]) / size)
+        # The search takes no value from this head, so a rare, large reward need not disturb it.
+        l_r = _regression(unrolled.rewards, batch.rewards[:, :steps], model.reward_scale(), 1.0)[0]
+        l_end = tf.nn.sigmoid_cross_entropy_with_logits(tf.cast(ended, tf.float32), unrolled.ends)
+        seen = base.merge_leading_axes(batch.extras["observations"])
+        real = tf.reshape(self.encode(target, seen, batch, view=2), unrolled.states.shape)
+        drift = tf.square(tf.cast(unrolled.states - tf.stop_gradient(real), tf.float32))
+        l_state = mean_over_steps(tf.reduce_mean(drift, axis=-1), taken & ~ended)
+        improve = self._climb_q if self._is_continuous else self._follow_q
+        return {
+            "value": base.Term(l_q, self.config.value_loss_weight),
+            "policy": base.Term(improve(model, tf.stop_gradient(unrolled.root), batch)),
+            "reward": base.Term(mean_over_steps(l_r)),
+            "termination": base.Term(mean_over_steps(l_end)),
+            "consistency": base.Term(l_state, self.config.consistency_weight),
+        }
+
+    def total_loss(
+        self, unrolled: Any, terms: dict[str, tf.Tensor]
+    ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
+        total, logged = super().total_loss(unrolled, terms)
+        return total, logged | {"learner/temperature": unrolled.model.temperature.read()[None]}
+
+    def value_errors(self, unrolled: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        model, q = unrolled.model, tf.reduce_mean(unrolled.q[:, 0], axis=-1)
+        errors = _regression(q, unrolled.batch.values[:, 0], model.value_scale())[1]
+        return errors / model.error_size.read(), tf.ones(())
+
+    def describe(self, unrolled: Any) -> tuple[dict[str, tf.Tensor], dict[str, tf.Tensor]]:
+        model, batch = unrolled.model, unrolled.batch
+        return {
+            "targets/value": batch.values,
+            "targets/reward": batch.rewards[:, : batch.actions.shape[1]],
+            "predictions/value": decoded(tf.reduce_mean(unrolled.q, -1), model.value_scale()),
+            "predictions/reward": decoded(unrolled.rewards, model.reward_scale()),
+        }, {}
+
+    @property
+    def _is_continuous(self) -> bool:
+        return self.spec.action_dtype == "float32"
+
+    def _noise(self, model: Any, outputs: tf.Tensor, settings: base.SearchSettings) -> tf.Tensor:
+        """Gumbel noise, on a scale that differs by row, so that replay has errors and clean play.
+
+        Every fourth row keeps its noise for a while. Dithering seldom gets far from the start, and
+        repeating an action does (Dabney et al., 2021).
+        """
+        kind = tf.range(tf.shape(outputs)[0])[:, None] % len(_BOLDNESS)
+        gumbel, boldness = _gumbel(outputs, settings.seed + 2), tf.gather(_BOLDNESS, kind)
+        if self._is_continuous:  # The candidates are draws that already follow Q.
+            return 8 * boldness * gumbel
+        period = settings.env_steps // (_HELD_STEPS * self.config.num_envs)
+        seed = tf.stack([tf.cast(model.noise_seed, tf.int32), tf.cast(period, tf.int32)])
+        return boldness * tf.where(kind == len(_BOLDNESS) - 1, _gumbel(outputs, seed), gumbel)
+
+    def _follow_q(self, model: Any, state: tf.Tensor, batch: base.Batch) -> tf.Tensor:
+        """The cross-entropy from softmax(Q / temperature) to the policy, over a few candidates.
+
+        They are drawn from a flattened policy, so that every action is looked at now and then.
+        """
+        logits, seed = model.policy(state), batch.extras["seeds"][0]
+        count = self.config.num_sampled_actions
+        if self.spec.action_vector:
+            flat = self.policy.distribution(logits / 2)
+            candidates = self.policy.candidates(logits / 2, flat.noise(seed, count))
+            log_p = self.policy.log_probs(logits, candidates)
+            legal = tf.ones_like(log_p, tf.bool)
+        else:
+            scores = tf.where(
+                batch.extras["legal"], logits / 2 + _gumbel(logits, seed), base.IMPOSSIBLE
+            )
+            scores, candidates = tf.math.top_k(scores, min(count, self.spec.num_actions))
+            log_p, legal = tf.gather(logits, candidates, batch_dims=1), scores > base.IMPOSSIBLE
+        q = tf.reduce_mean(model.q_outputs(model.afterstate(state, candidates)), axis=-1)
+        improved = tf.where(legal, tf.stop_gradient(q) / model.temperature.read(), base.IMPOSSIBLE)
+        improved = base.Categorical(improved)
+        policy = base.Categorical(tf.where(legal, log_p, base.IMPOSSIBLE))
+        most = tf.math.log(tf.maximum(tf.reduce_sum(tf.cast(legal, tf.float32), axis=1), 1))
+        return improved.kl(policy) + model.temperature.loss(
+            improved.entropy() - _ENTROPY_SHARE * most
+        )
+
+    def _climb_q(self, model: Any, state: tf.Tensor, batch: base.Batch) -> tf.Tensor:
+        """temperature log pi(a) - Q(s, a) at a draw a, as in Soft Actor-Critic."""
+        policy = self.policy.distribution(model.policy(state))
+        noise = policy.noise(batch.extras["seeds"][0])
+        action, log_p = policy.sample(noise), policy.log_density(noise)
+        with tf.GradientTape(watch_accessed_variables=False) as tape:  # Q's weights must not move.
+            tape.watch(action)
+            q = tf.reduce_mean(model.q_outputs(model.afterstate(state, action[:, None])), (1, 2))
+        gain = tf.stop_gradient(tape.gradient(q, action)) * (action - tf.stop_gradient(action))
+        half = self.config.schedule_steps // 2 + 1  # The second half trades variety for precision.
+        step = tf.maximum(batch.extras["env_steps"] - half, 0)
+        wanted = action.shape[1] * base.ops.linear_decay(step, _FIRST_ENTROPY, _LAST_ENTROPY, half)
+        loss = log_p - tf.reduce_sum(gain, axis=1) / model.temperature.read()
+        return 0.1 * loss + model.temperature.loss((-log_p - wanted) / action.shape[1])
+
+
+def _gumbel(like: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    return -tf.math.log(-tf.math.log(tf.random.stateless_uniform(tf.shape(like), seed, 1e-7, 1.0)))
+
+
+def _regression(
+    outputs: tf.Tensor, targets: tf.Tensor, knee: tf.Tensor, limit: float = _LARGEST_ERROR
+) -> tuple[tf.Tensor, ...]:
+    """The loss, and the error as a share of the prediction's size, which is its gradient.
+
+    The error's weight does not depend on the target, so the prediction ends at the targets' mean.
+    A squared error between `outputs` and asinh of the targets would undervalue every gamble.
+    """
+    predicted = decoded(outputs, 1.0)
+    errors = (predicted - targets / knee) * tf.math.rsqrt(1 + predicted**2)
+    errors = tf.stop_gradient(tf.clip_by_value(errors, -limit, limit))
+    return tf.square(outputs - tf.stop_gradient(outputs) + errors) / 2, errors

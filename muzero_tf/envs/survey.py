@@ -1,0 +1,115 @@
+"""Plays a few episodes at random, and works out the settings that depend on what they show."""
+
+import contextlib
+import dataclasses
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.source import EnvSource
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.errors import EnvironmentCrash, UserError
+
+_MOST_EPISODES, _MOST_STEPS = 20, 1200
+_HORIZONS_PER_EPISODE = 4
+_LOWEST_DISCOUNT, _USUAL_DISCOUNT, _HIGHEST_DISCOUNT = 0.95, 0.99, 0.999
+_OFFSET_RATIO = 10  # An offset is this many times the range of the rewards.
+_HEAVY_TAIL_RATIO = 1000
+
+
+class Episode(NamedTuple):
+    """One episode of random play. The last may be neither terminated nor truncated."""
+
+    rewards: np.ndarray
+    terminated: bool
+    truncated: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class Survey:
+    """The episodes are played when something first asks about them. Without a source, none are."""
+
+    spec: EnvSpec
+    source: EnvSource | None = None
+
+    def discount(self) -> float:
+        """A horizon of a quarter of the longest episode, and longer if a reward would lie past it.
+
+        Random play says nothing of how long a good player lasts, unless the length is set.
+        """
+        episodes, limit = self._played
+        limit = (
+            self._set_length
+            or limit
+            or max((len(x.rewards) for x in episodes if x.truncated), default=0)
+        )
+        if not limit:
+            return _USUAL_DISCOUNT
+        discount = min(max(1 - _HORIZONS_PER_EPISODE / limit, _LOWEST_DISCOUNT), _USUAL_DISCOUNT)
+        if self._set_length:  # No play can bring the end forward, nor a reward that comes with it.
+            wait = max(
+                np.diff([-1, *np.flatnonzero(x.rewards[:-1]), len(x.rewards) - 1]).max()
+                for x in episodes
+                if x.terminated
+            )
+            discount = max(discount, min(1 - 1 / wait, _HIGHEST_DISCOUNT))
+        return round(float(discount), 4)
+
+    def reward_offset(self) -> float:
+        """What every step pays, if that dwarfs the rest and no action seems to end an episode."""
+        rewards = self._rewards
+        if self.can_terminate() or not len(rewards):
+            return 0.0
+        middle = float(np.median(rewards))
+        return middle if 0 < _OFFSET_RATIO * np.ptp(rewards) < abs(middle) else 0.0
+
+    def offset_steps(self) -> int:
+        """The steps of an episode that pay the offset, or 0 if they go on for ever."""
+        return self._set_length if self.reward_offset() else 0
+
+    def can_terminate(self) -> bool:
+        """Whether an action seems able to end an episode."""
+        return not self._set_length and any(episode.terminated for episode in self._played[0])
+
+    def has_heavy_tail(self) -> bool:
+        """Whether some rewards are vastly larger than the common ones."""
+        sizes = np.abs(self._rewards - self.reward_offset())
+        sizes = sizes[sizes > 0]
+        return len(sizes) > 0 and sizes.max() > _HEAVY_TAIL_RATIO * np.quantile(
+            sizes, 0.25, method="lower"
+        )
+
+    @property
+    def _rewards(self) -> np.ndarray:
+        return np.concatenate([[], *(episode.rewards for episode in self._played[0])])
+
+    @property
+    def _set_length(self) -> int:
+        """The step at which every episode terminates, or 0 if there is no such step."""
+        ends = {
+            (len(x.rewards), x.terminated) for x in self._played[0] if x.terminated or x.truncated
+        }
+        length, terminated = ends.pop() if len(ends) == 1 else (0, False)
+        return length * terminated
+
+    @functools.cached_property
+    def _played(self) -> tuple[list[Episode], int]:
+        """The episodes, and the time limit that the environment declares, or 0."""
+        episodes, limit, rng = list[Episode](), 0, np.random.default_rng(0)
+        if self.source is None:
+            return episodes, limit
+        # Training meets a failure too, and handles it as it should.
+        with (
+            contextlib.suppress(UserError, EnvironmentCrash),
+            contextlib.closing(Environment(self.source, self.spec)) as environment,
+        ):
+            limit, steps = getattr(environment.env.spec, "max_episode_steps", 0) or 0, 0
+            while len(episodes) < _MOST_EPISODES and steps < _MOST_STEPS:
+                state, rewards = environment.reset(len(episodes)), []
+                while not (state.terminated or state.truncated) and steps < _MOST_STEPS:
+                    state, steps = environment.step(environment.random_action(rng)), steps + 1
+                    rewards.append(state.reward)
+                episodes.append(Episode(np.array(rewards), state.terminated, state.truncated))
+        return episodes, limit

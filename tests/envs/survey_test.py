@@ -1,0 +1,81 @@
+"""The settings that a few episodes of random play call for."""
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from muzero_tf.training import launch
+
+
+class Payroll(gymnasium.Env):
+    """Pays `pay(step, action)`. It terminates, or is truncated, after `length(rng)` steps."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, pay=lambda t, a: a, length=lambda rng: 10, terminates=True, shape=(1,)):
+        self.pay, self.length, self.terminates = pay, length, terminates
+        self.observation_space = shape if isinstance(shape, spaces.Box) else spaces.Box(0, 1, shape)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t, self.end = 0, self.length(self.np_random)
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        self.t += 1
+        over, seen = self.t == self.end, self.observation_space.sample()
+        ends = (over, False) if self.terminates else (False, over)
+        return seen, float(self.pay(self.t, action)), *ends, {}
+
+
+def config(agent="muzero", **kwargs):
+    return launch.new_run(dict(env="payroll", agent=agent), lambda: Payroll(**kwargs))[0].agent
+
+
+@pytest.mark.parametrize("agent", ["muzero", "dqn", "ppo", "appo"])
+@pytest.mark.parametrize(
+    ("kwargs", "discount"),
+    [
+        (dict(), 0.95),
+        (dict(length=lambda rng: 200, terminates=False), 0.98),
+        (dict(length=lambda rng: 1000), 0.99),
+        (dict(length=lambda rng: rng.integers(5, 20)), 0.99),
+        (dict(length=lambda rng: 500, pay=lambda t, a: t == 500), 0.998),
+    ],
+)
+def test_the_discount_follows_the_episode(agent, kwargs, discount):
+    assert config(agent, **kwargs).discount == discount
+
+
+def test_an_offset_is_taken_only_where_no_action_can_end_an_episode():
+    wage = dict(pay=lambda t, a: 100 + a)
+    for kwargs, expected in [
+        (wage, (100, 10)),
+        (wage | dict(terminates=False), (100, 0)),
+        (wage | dict(length=lambda rng: rng.integers(5, 20)), (0, 0)),
+        (dict(pay=lambda t, a: -1, terminates=False), (0, 0)),
+    ]:
+        found = config(**kwargs)
+        assert (found.reward_offset, found.offset_steps) == pytest.approx(expected, abs=1)
+
+
+def test_a_huge_penalty_shortens_the_returns():
+    assert config().td_steps == 3
+    assert config(pay=lambda t, a: -1e4 if t == 3 else a).td_steps == 1
+
+
+@pytest.mark.parametrize(
+    ("space", "expected"),
+    [
+        (spaces.Box(-np.inf, np.inf, (5, 3, 3)), ("mlp", 0, 0)),
+        (spaces.Box(0, 1, (7, 7, 2)), ("conv", 0, 0)),
+        (spaces.Box(0, 1, (10, 10, 4), bool), ("conv", 0, 1)),
+        (spaces.Box(0, 255, (40, 40, 3), np.uint8), ("conv", 3, 2)),
+        (spaces.Box(0, 255, (4, 24, 24, 3), np.uint8), ("conv", 0, 1)),
+        (spaces.Box(0, 255, (4, 24, 24), np.uint8), ("conv", 0, 1)),
+    ],
+)
+def test_tables_pictures_and_stacks(space, expected):
+    found = config(shape=space)
+    assert (found.network, found.history, found.augment_shift) == expected

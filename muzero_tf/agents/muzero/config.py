@@ -4,7 +4,6 @@ import dataclasses
 
 from muzero_tf.config.options import option
 from muzero_tf.core.config import ReplayConfig
-from muzero_tf.errors import UserError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,11 +73,6 @@ class PaperConfig(ReplayConfig):
     )
     clip_per_tensor: bool = option(False, "Clip each tensor's norm, not the global one.")
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.q_min >= self.q_max:
-            raise UserError("--q_min must be below --q_max.")
-
     @property
     def planar(self) -> bool:
         """Whether the hidden state is a grid. A user's torso gives a vector."""
@@ -88,9 +82,3 @@ class PaperConfig(ReplayConfig):
     def greedy_simulations(self) -> int:
         """Those of an evaluation, and of a loaded agent."""
         return self.eval_simulations or self.num_simulations
-
-    def unmet_needs(self) -> dict[str, tuple[str, ...]]:
-        needs = super().unmet_needs()
-        if self.q_normalization != "bounds":
-            needs["--q_normalization=bounds"] = ("q_min", "q_max")
-        return needs if self.target_network else needs | {"--target_network": ("tau",)}

@@ -122,7 +122,7 @@ class AfterstateModel(LearnedModel):
         self.error_size = layer(Dial)(0.02, 1e-4, 1.0, "error_size")
         first = keras.initializers.Constant(float(blueprint.rng.integers(2**23)))
         self.noise_seed = self.add_weight(
-            (), first, "float32", False, name="noise_seed", autocast=False
+            (), first, dtype="float32", trainable=False, name="noise_seed", autocast=False
         )
         state = flattened(self.representation(*base.blank_history(spec, config.history)))
         self.transition = layer(Transition)(blueprint, state.shape[1])

@@ -1,4 +1,4 @@
-"""All of MuZero's flags, and the recipe that a new run takes."""
+"""All of MuZero's flags, the checks on them, and the recipe that a new run takes."""
 
 import dataclasses
 import math
@@ -20,6 +20,7 @@ from muzero_tf.agents.muzero.extensions.sampled_actions import SampledActionsCon
 from muzero_tf.agents.muzero.extensions.shared_bootstrap import SharedBootstrapConfig
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.survey import Survey
+from muzero_tf.errors import UserError
 
 _LONGEST_OPENING = 40
 
@@ -62,6 +63,17 @@ class MuZeroConfig(
         "value_support": "in a game for two, it fits the game's returns",
         "reward_support": "in a game for two, it fits the game's returns",
     }
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.q_min >= self.q_max:
+            raise UserError("--q_min must be below --q_max.")
+
+    def unmet_needs(self) -> dict[str, tuple[str, ...]]:
+        needs = super().unmet_needs()
+        if self.q_normalization != "bounds":
+            needs["--q_normalization=bounds"] = ("q_min", "q_max")
+        return needs if self.target_network else needs | {"--target_network": ("tau",)}
 
     @classmethod
     def choose_recipe(cls, spec: EnvSpec) -> tuple[str, str]:

@@ -13,11 +13,14 @@ ROUNDS, SEEDS, SOLVED = 3, 10, 475
 DQN = dict(
     agent="dqn", td_steps=1, double_q=False, warmup_steps=512, epsilon_steps=1, final_epsilon=0.05
 )
+# The peer scales no inputs, so neither side does.
+SMALL_DQN = dict(env="CartPole-v1", recipe="none", updates_per_call=16, overlap=True)
+SMALL_DQN |= dict(target_every_updates=128)
 # The steps at which timing begins and ends, and the flags that match `peers/sb3_steps.py`. Timing
 # begins once all has been compiled, which for PPO is after the first time limit.
 WORK = {
-    "ppo_cartpole": (16_384, 65_536, dict(agent="ppo", env="CartPole-v1")),
-    "dqn_cartpole": (4096, 20_480, DQN | dict(env="CartPole-v1", target_every_updates=128)),
+    "ppo_cartpole": (16_384, 65_536, dict(agent="ppo", env="CartPole-v1", recipe="none")),
+    "dqn_cartpole": (4096, 20_480, DQN | SMALL_DQN),
     "dqn_atari": (768, 2304, DQN | dict(config="breakout_dqn", replay_capacity=20_000)),
 }
 

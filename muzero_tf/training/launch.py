@@ -16,6 +16,7 @@ from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 from muzero_tf.reporting import console
 from muzero_tf.storage.run_directory import RunDirectory
+from muzero_tf.training import recipes
 from muzero_tf.training.config import RunConfig
 from muzero_tf.training.progress import Callback, Run
 from muzero_tf.training.settings import Settings, changes
@@ -58,12 +59,14 @@ def train(
                 _log.info("Continuing with %s.", ", ".join(changed.values()))
         else:
             settings, env = new_run(given, factory)
-            if reason := settings.origins.get("recipe"):
-                _log.info("Taking --recipe=%s, since %s.", settings.run.recipe, reason)
+            reason = settings.origins.get("recipe")
+            if reason == recipes.COMPLETE:
+                _log.info("This run takes its flags as they are: %s.", reason)
+            elif reason:
+                taken = settings.run.recipe
+                _log.info("Taking --recipe=%s, since %s. --print_config shows it.", taken, reason)
 
-        # These are not errors, since a preset may have set the flag.
-        for sentence in settings.idle_flags(given) + settings.stale_companions(given):
-            _log.warning(sentence)
+        _warn_of_flags(settings, given)
         # The checks above answer without TensorFlow.
         tensorflow_setup.start(
             one_device=settings.run.strategy == "auto",
@@ -78,7 +81,16 @@ def train(
 def resolved(given: Mapping[str, Any], factory: env_source.EnvFactory | None = None) -> Settings:
     """The settings that `train` would run with. Nothing is written."""
     resumes = given.get("run_dir") and RunDirectory(given["run_dir"]).can_resume()
-    return (resumed_run if resumes else new_run)(given, factory)[0]
+    settings = (resumed_run if resumes else new_run)(given, factory)[0]
+    with console.showing_logs():
+        _warn_of_flags(settings, given)
+    return settings
+
+
+def _warn_of_flags(settings: Settings, given: Mapping[str, Any]) -> None:
+    """These are not errors, since a preset may have set the flag."""
+    for sentence in settings.idle_flags(given) + settings.stale_companions(given):
+        _log.warning(sentence)
 
 
 def resumed_run(given: Mapping[str, Any], factory: env_source.EnvFactory | None) -> _Launch:
@@ -110,7 +122,9 @@ def new_run(given: Mapping[str, Any], factory: env_source.EnvFactory | None = No
     if not spec.two_player:
         spec = with_chance(source, spec)
     opponent = matches.training_opponent(asked.eval_opponent, source, spec)
-    return Settings.for_new_run({**given, "eval_opponent": opponent}, spec, source), (source, spec)
+    settings = Settings.for_new_run({**given, "eval_opponent": opponent}, spec, source)
+    origins = {"eval_opponent": "worked out from the environment"} if opponent else {}
+    return dataclasses.replace(settings, origins={**settings.origins, **origins}), (source, spec)
 
 
 def _is_finished(summary: Mapping[str, Any], settings: Settings, changed: Collection[str]) -> bool:

@@ -11,12 +11,14 @@ from muzero_tf.errors import UserError
 from muzero_tf.storage import migrations
 from muzero_tf.training.config import RunConfig
 
+COMPLETE = "no recipe applies, because --config sets every flag"
+
 
 def read(name: str, config_type: type[EnvAgentConfig]) -> dict[str, Sourced]:
     """The flags that one recipe sets. The value `auto` is left for `defaults` to work out."""
     if name not in config_type.RECIPES:
         known = ", ".join(("auto", "none", *config_type.RECIPES))
-        raise UserError(f"This agent has no --recipe={name}. Its recipes are: {known}.")
+        raise UserError(f"There is no --recipe={name} for this --agent. Its recipes are: {known}.")
     options = RunConfig.options() | config_type.options()
     return {
         line.name: Sourced(
@@ -37,7 +39,7 @@ def defaults(
     recipe, reason = given.get("recipe", "auto"), "it was asked for"
     if migrations.is_stored_config(given):
         recipe = "none" if recipe == "auto" else recipe
-        return {"recipe": Sourced(recipe, "a run's config.flags sets every flag")}
+        return {"recipe": Sourced(recipe, COMPLETE)}
     if recipe == "auto":
         recipe, reason = config_type.choose_recipe(survey.spec)
     found = {

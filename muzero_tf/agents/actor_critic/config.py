@@ -63,4 +63,4 @@ class ActorCriticConfig(EnvAgentConfig):
         """An image gets convolutions."""
         if spec.has_image:
             return "scales,actor_critic_pixels", "it sees an image"
-        return "scales", "it sees no image"
+        return "scales", "it needs only the scaling that all agents share"

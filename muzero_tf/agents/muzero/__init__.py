@@ -1,5 +1,5 @@
 """MuZero (Schrittwieser et al., 2020). `docs/muzero.md` maps the paper onto these files.
 
-In reading order: networks, model, mcts, targets, loss, algorithm, policy, learner and config.
-Later ideas are in `extensions/`, and no file here imports them.
+`algorithm` lists the steps, which networks, model, mcts, targets and loss carry out. `policy` and
+`learner` run them. `extensions/agent.py` joins all this, with any later ideas, into an agent.
 """

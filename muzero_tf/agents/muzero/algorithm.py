@@ -105,7 +105,7 @@ class MuZero:
         return target.initial_inference(history).value
 
     def encode(self, model: LearnedModel, history: History, batch: Batch, view: int) -> tf.Tensor:
-        """h, as training applies it. Each use of it on one batch has its own `view` number."""
+        """h, as training applies it. `view` numbers its uses on one batch, for augmentation."""
         return model.representation(*model.preprocess(history))
 
     def unroll(self, model: LearnedModel, batch: Batch) -> loss.Unrolled:

@@ -19,7 +19,7 @@ from muzero_tf.replay.segment import Segment
 
 
 class MuZeroLearner(ReplayLearner):
-    """The pseudocode's `train_network`: the online and target models, the optimiser and replay."""
+    """The state of the pseudocode's `train_network`: two models, the optimiser and replay."""
 
     def __init__(
         self, algorithm: metrics.Logged, seed: int, strategy: tf.distribute.Strategy
@@ -47,7 +47,6 @@ class MuZeroLearner(ReplayLearner):
         self._monitor = metrics.UpdateMonitor()
 
     def observe(self, segment: Segment) -> None:
-        """The pseudocode's `save_game`, a segment at a time."""
         super().observe(segment)
         for model in [self.online] if self.target is self.online else [self.online, self.target]:
             self._algorithm.observe(model, segment, is_target=model is not self.online)
@@ -60,7 +59,7 @@ class MuZeroLearner(ReplayLearner):
         (errors, unit, record), norms, rate = self.train_step.run(rows, places, env_steps)
         logged = self._monitor.check(record, norms)
         if self._algorithm.config.priority_alpha:
-            self.replay.update_priorities(sample.ids, errors.ravel() / unit.flat[0])
+            self.replay.update_priorities(sample.ids, (errors / unit).ravel())
         self._last_update = metrics.histograms(record, sample, self.replay, norms)
         return logged | self.train_step.metrics(norms, rate)
 

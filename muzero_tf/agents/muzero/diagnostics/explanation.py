@@ -98,6 +98,9 @@ class _RecordingModel:
         self._model = model
         self.nodes: list[TreeNode] = []
 
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)  # An extension may ask more of its own kind of model.
+
     def initial_inference(self, history: History) -> search.Root:
         start = self._model.initial_inference(history)
         self.nodes.append(TreeNode(float(start.value[0])))

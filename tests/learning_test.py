@@ -28,7 +28,7 @@ SMALL = dict(
     [
         ("box", dict(recipe="sampled", reanalyse_share=0.25, history=1)),
         ("multi_discrete", dict(search="puct", num_simulations=24, q_normalization="bounds")),
-        ("multi_binary", {}),
+        ("multi_binary", dict(mixed_precision=True)),
     ],
 )
 def test_sampled_actions_find_each_cue_s_target(kind, flags, tmp_path):

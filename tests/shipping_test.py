@@ -47,7 +47,7 @@ def test_the_closing_score_is_the_loaded_agent_s(flags, lowest, tmp_path):
     env.reset()
     total = sum(env.step(agent.act(env.position))[1] for _ in range(300))
     assert total == pytest.approx(run.final_return, rel=0.02) and total > lowest
-    assert ("loss/predictor" in runs.metrics(run)[-2]) == ("rnd" in flags)
+    assert any("loss/predictor" in row for row in runs.metrics(run)) == ("rnd" in flags)
     if "agent" not in flags:
         shown = EvaluateConfig(
             str(tmp_path), episodes=1, explain=str(tmp_path / "x"), shown_steps=9

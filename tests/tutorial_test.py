@@ -22,7 +22,7 @@ def test_the_tutorial_leads_from_check_to_a_served_model(tmp_path):
         if language == "sh":
             commands = [shlex.split(line) for line in block.replace("\\\n", "").splitlines()]
         for _, option, what, *flags in commands:
-            flags += ["--max_env_steps=1000"] if what == "muzero_tf.train" else []
+            flags += ["--max_env_steps=1500"] if what == "muzero_tf.train" else []
             done = subprocess.run(
                 [sys.executable, option, what, *flags],
                 cwd=tmp_path,

@@ -19,9 +19,11 @@ from muzero_tf.inference.snapshot import open_agent
 from tests import runs
 from tests.tiny_envs import Aim, MaskedCue
 
+pytestmark = pytest.mark.slow
+
 STORED = runs.ROOT / "testdata/runs"
 OBSERVATIONS = 1000
-SMALL = dict(hidden_size=16, batch_size=32, max_env_steps=1200, eval_episodes=4, quiet=True)
+SMALL = dict(hidden_size=16, batch_size=32, max_env_steps=1400, eval_episodes=4, quiet=True)
 SMALL |= dict(eval_min_steps=0)
 
 SERVER = """
@@ -29,8 +31,6 @@ import sys
 import numpy as np
 sys.modules["muzero_tf"] = sys.modules["gymnasium"] = None
 import tensorflow as tf
-
-pytestmark = pytest.mark.slow
 
 model = tf.saved_model.load(sys.argv[1])
 act = model.signatures["serving_default"]

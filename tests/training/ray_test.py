@@ -14,14 +14,14 @@ from muzero_tf import UserError
 from tests import runs
 from tests.training.two_nodes import two_nodes
 
+pytestmark = pytest.mark.slow
+
 ENDLESS = runs.TINY | dict(max_env_steps=10**9, num_actors=2, quiet=False, max_eval_share=1)
 
 # Each process that steps it leaves its id and its view of the GPUs. A file makes it raise.
 OWN_ENV = """
 import os, pathlib
 from tests.tiny_envs import Drift
-
-pytestmark = pytest.mark.slow
 
 FOLDER = pathlib.Path({folder!r})
 

@@ -40,9 +40,7 @@ class HorizonWatch:
             if reward.max() > 2 * self._largest:
                 self._largest, self._count = reward.max(), 0
             if len(waits := self._waited[(reward > 0) & (2 * reward >= self._largest)]):
-                self._shortest_wait = min(
-                    waits.min(), self._shortest_wait if self._count else np.inf
-                )
+                self._shortest_wait = min([*waits, self._shortest_wait] if self._count else waits)
                 self._count += len(waits)
             self._waited = np.where(over | (reward != 0), 0, self._waited + 1)
         weight = self._discount**self._shortest_wait

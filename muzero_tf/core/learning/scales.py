@@ -99,7 +99,7 @@ class LeafScale(keras.Layer):
             )
         # An entry that has never varied is not 0, since a network learns little from all zeros.
         z = tf.where(std > 0, z, 1 / math.sqrt(math.prod(self._leaf.shape)))
-        return z / np.resize(np.float32(self._leaf.scale), self._leaf.shape)
+        return z / np.resize(np.array(self._leaf.scale, np.float32), self._leaf.shape)
 
 
 class RewardUnit(keras.Layer):

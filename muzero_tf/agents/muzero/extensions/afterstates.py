@@ -61,14 +61,12 @@ class AfterstatesConfig(PaperConfig):
     def unmet_needs(self) -> dict[str, tuple[str, ...]]:
         if not self.afterstates:
             return super().unmet_needs() | {"--afterstates": ("model_trust",)}
-        idle = ("value_support", "value_bins", "reward_support", "reward_bins", "normalize_rewards")
-        idle += (
-            "reanalyse_share",
-            "bootstrap_actions",
-            "shared_bootstrap",
-            "reconstruction_weight",
-        )
-        return super().unmet_needs() | {"--recipe=state_values": idle}
+        supports = ("value_support", "value_bins", "reward_support", "reward_bins")
+        targets = ("reanalyse_share", "bootstrap_actions", "shared_bootstrap")
+        idle = (*supports, *targets, "normalize_rewards", "reconstruction_weight")
+        return super().unmet_needs() | {
+            "a value head, as --recipe=discrete and --recipe=sampled have": idle
+        }
 
 
 class Unrolled(NamedTuple):

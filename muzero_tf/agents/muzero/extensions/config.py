@@ -58,7 +58,7 @@ class MuZeroConfig(
     )
     COMPANIONS: ClassVar[dict[str, str]] = {"optimizer": "learning_rate"}
     WORKED_OUT: ClassVar[dict[str, str]] = PaperConfig.WORKED_OUT | {
-        "eval_opponent": "a game for two takes the one that the text below names",
+        "eval_opponent": "in a game for two, mcts:20, or random if that cannot play",
         "network": "residual for an image, unless the recipe says otherwise",
         "random_opening_moves": "in a game for two, half of a random game's length",
         "value_support": "in a game for two, it fits the game's returns",

@@ -50,7 +50,7 @@ test: install
 	"$(BIN)/python" -m pytest --numprocesses=$(TEST_WORKERS) -m "not slow" $(ARGS)
 
 test-slow: install
-	"$(BIN)/python" -m pytest --numprocesses=$(TEST_WORKERS) -m slow $(ARGS)
+	"$(BIN)/python" -m pytest --numprocesses=$(TEST_WORKERS) --dist=loadfile -m slow $(ARGS)
 
 test-all: test test-slow
 

@@ -13,6 +13,8 @@ from tests import runs
 from tests.runs import TINY
 from tests.tiny_envs import Drift, ThreeEndings
 
+pytestmark = pytest.mark.slow
+
 SCALARS = """
     loss/total loss/weighted loss/value loss/reward loss/policy optimizer/learning_rate
     optimizer/gradient_norm actor/games actor/return actor/episode_length actor/temperature
@@ -60,7 +62,6 @@ def test_summary_and_metrics_agree_with_the_best_checkpoint(run):
     assert summary["format_version"] == 1 and summary["versions"]["tensorflow"]
 
 
-@pytest.mark.slow
 def test_the_stored_flags_repeat_the_run_to_the_last_bit(run, tmp_path):
     again = muzero_tf.fit(run.run_dir / "config.flags", run_dir=tmp_path)
     assert runs.same_weights(run, again)
@@ -83,7 +84,6 @@ def test_a_loaded_agent_acts_and_checks_its_input(run):
         muzero_tf.load(run, checkpoint="last")
 
 
-@pytest.mark.slow
 def test_a_run_shorter_than_its_warm_up_is_scored_though_episodes_never_end(tmp_path, capsys):
     flags = dict(env=lambda: Drift(limit=None), max_env_steps=1, max_eval_episode_steps=7, seed=1)
     run = muzero_tf.fit(**TINY | flags, run_dir=tmp_path)
@@ -100,7 +100,6 @@ def test_another_factory_of_the_same_name_is_not_taken_for_the_run_s(tmp_path):
         muzero_tf.fit(**TINY | dict(env=another, max_env_steps=1), run_dir=tmp_path)
 
 
-@pytest.mark.slow
 def test_a_clipped_reward_is_warned_of_once(tmp_path, capsys):
     generous = functools.partial(Drift, lambda env: setattr(env, "reward", 100))
     muzero_tf.fit(
@@ -122,7 +121,6 @@ def spoil(attribute, env):
         (dict(learning_rate=1e30), "learner's (gradient|value loss) became NaN.*--learning_rate"),
     ],
 )
-@pytest.mark.slow
 def test_a_nan_names_its_origin_and_leaves_a_good_checkpoint(flags, message, tmp_path):
     with pytest.raises(UserError, match=message):
         muzero_tf.fit(**TINY | flags, run_dir=tmp_path, checkpoint_every_steps=16)

@@ -27,6 +27,7 @@ def test_the_user_s_xla_flags_are_kept(given, expected, monkeypatch):
     assert os.environ["XLA_FLAGS"] == expected
 
 
+@pytest.mark.slow
 def test_importing_the_package_changes_no_variable():
     code = (
         "import importlib, os, pkgutil, keras, ray.tune, tensorflow\n"

@@ -62,9 +62,10 @@ class Option:
 
     def parse(self, value: Any) -> Any:
         """Gives `value`, which may be a flag's text, this option's type, and checks its range."""
-        return self.checked(self._convert(value))
+        return self.checked(self.convert(value))
 
-    def _convert(self, value: Any) -> Any:
+    def convert(self, value: Any) -> Any:
+        """`parse` without the check of the range."""
         if self.read:
             return self.read(value)
         if self.optional and (value is None or str(value).lower() == "none"):

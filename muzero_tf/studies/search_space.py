@@ -50,10 +50,12 @@ def _quantiles(option: Option, values: str) -> Callable[[float], Any]:
         except UserError as error:
             raise UserError(f"{error} In --space, write {_FORMS}.") from None
         return lambda share: choices[int(share * len(choices))]
-    low, high = (option.parse(text.strip()) for text in match.group(2, 3))
+    low, high = (option.convert(text.strip()) for text in match.group(2, 3))
     if low is None or high is None or not (0 if match[1] else -np.inf) < low < high:
         positive = ", and low above 0" * bool(match[1])
         raise UserError(f"--space={option.name}={values} needs low below high{positive}.")
+    option.checked(low)
+    option.checked(high)
 
     def value_at(share: float) -> Any:
         value = low * (high / low) ** share if match[1] else low + share * (high - low)

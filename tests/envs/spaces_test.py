@@ -105,7 +105,8 @@ def test_a_value_that_storage_would_change_is_refused(space, observation):
         ((4, 84, 84), (84, 84)),
         ((8, 8, 20), (8, 8)),
         ((20, 8, 8), (8, 8)),
-        ((4, 84, 84, 3), None),
+        ((4, 84, 84, 3), (84, 84)),
+        ((4, 3, 3, 3), None),
     ],
 )
 def test_the_grid_of_an_image(shape, grid):

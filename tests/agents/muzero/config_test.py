@@ -32,7 +32,7 @@ def test_settings_that_cannot_work_are_refused(values, message):
         (VECTOR, {}, "network", "mlp"),
         (IMAGE, {}, "network", "conv"),
         (spaces.Dict(image=IMAGE, vector=VECTOR), {}, "network", "conv"),
-        (IMAGE, {"network": "mlp"}, "hidden_size", MuZeroConfig.hidden_size),
+        (IMAGE, {"network": "mlp"}, "network", "mlp"),
         (VECTOR, {"max_env_steps": 123}, "schedule_steps", 123),
     ],
 )

@@ -40,6 +40,7 @@ def test_a_segment_of_one_step_is_finite():
     assert metrics["loss/policy"] == 0 and np.isfinite(metrics["loss/total"])
 
 
+@pytest.mark.slow
 def test_novelty_is_that_of_the_state_after_the_action_and_fades_with_training():
     flags = dict(rnd=True, rnd_features=8, rnd_warmup_steps=100, learning_rate=0.01, epochs=60)
     learner, segment = learner_and_segment(**flags)

@@ -6,6 +6,8 @@ import os
 import shutil
 import tempfile
 
+import pytest
+
 from muzero_tf import tensorflow_setup
 
 gc.set_threshold(200_000)  # As in the binaries.
@@ -19,3 +21,14 @@ if "TF_XLA_FLAGS" not in os.environ:
 
 os.environ.setdefault("XLA_FLAGS", "--xla_cpu_opt_preset=FAST_COMPILE")
 tensorflow_setup.start()
+
+
+@pytest.fixture
+def without_xla(monkeypatch):
+    """Runs the same graphs uncompiled, for a test that takes too few steps to repay compiling."""
+    import tensorflow as tf
+
+    function = tf.function
+    monkeypatch.setattr(
+        tf, "function", lambda *x, **kw: function(*x, **kw | {"jit_compile": False})
+    )

@@ -72,6 +72,7 @@ def test_memory_masks_and_nested_spaces_reach_the_loaded_agent(agent, tmp_path):
 
 @every_agent
 @pytest.mark.slow
+@pytest.mark.usefixtures("without_xla")
 def test_resuming_changes_nothing_and_every_metric_is_documented(agent, tmp_path):
     flags = STATEFUL[agent] | dict(env=Drift, history=1, schedule_steps=640, max_env_steps=640)
     whole = fit(agent, tmp_path / "whole", **flags)

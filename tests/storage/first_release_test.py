@@ -71,6 +71,7 @@ def test_a_preset_that_now_names_a_recipe_resumes_its_old_run():
 
 
 @pytest.mark.parametrize("name", slow_but_for({"dqn"}, EXPECTED))
+@pytest.mark.usefixtures("without_xla")
 def test_it_resumes(name, tmp_path):
     run_dir, before = shutil.copytree(STORED / name, tmp_path / "run"), runs.summary(STORED / name)
     budget = dict(max_env_steps=before["env_steps"] + 64)

@@ -19,6 +19,7 @@ EXPECTED = json.loads((STORED / "expected.json").read_text())
 
 
 @pytest.mark.parametrize("name", EXPECTED)
+@pytest.mark.usefixtures("without_xla")
 def test_a_stored_run_loads_and_resumes(name, tmp_path, capsys):
     run_dir, expected = shutil.copytree(STORED / name, tmp_path / "run"), EXPECTED[name]
     settings = Settings.from_values(read_config(run_dir / "config.flags"))
@@ -40,6 +41,7 @@ def test_a_stored_run_loads_and_resumes(name, tmp_path, capsys):
         assert run.updates / run.env_steps == before["updates"] / before["env_steps"]
 
 
+@pytest.mark.usefixtures("without_xla")
 def test_a_stored_prima_run_answers_and_resumes(tmp_path, capsys):
     run_dir = shutil.copytree(STORED / "format_1_prima", tmp_path / "run")
     family = np.zeros((2, 2, 4), bool)

@@ -51,7 +51,6 @@ class SampledPolicy:
         std = _LOWEST_STD + (_HIGHEST_STD - _LOWEST_STD) * tf.sigmoid(spread)
         return base.Gaussian((1 + mean) / 2, std)
 
-    @functools.cache  # noqa: B019  There is one for each action space.
     def greedy_noise(self, count: int) -> np.ndarray:
         """`[K, 1, ...]` as XLA draws it. Uncompiled, the same seed gives other numbers."""
 

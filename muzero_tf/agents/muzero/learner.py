@@ -68,7 +68,7 @@ class MuZeroLearner(ReplayLearner):
 
     def _loss(self, batch: Batch, env_steps: tf.Tensor) -> tuple[tf.Tensor, Any]:
         algorithm = self._algorithm
-        batch.extras["env_steps"] = env_steps
+        batch = batch._replace(extras=batch.extras | {"env_steps": env_steps})
         unrolled = algorithm.unroll(self.online, algorithm.make_targets(self.target, batch))
         terms = algorithm.loss_terms(unrolled, self.target)
         weighted = {name: term.weight * term.loss for name, term in terms.items()}

@@ -59,7 +59,7 @@ class MuZeroLearner(ReplayLearner):
         (errors, unit, record), norms, rate = self.train_step.run(rows, places, env_steps)
         logged = self._monitor.check(record, norms)
         if self._algorithm.config.priority_alpha:
-            self.replay.update_priorities(sample.ids, (errors / unit).ravel())
+            self.replay.update_priorities(sample.ids, errors.ravel() / unit.max())
         self._last_update = metrics.histograms(record, sample, self.replay, norms)
         return logged | self.train_step.metrics(norms, rate)
 

@@ -15,7 +15,7 @@ def test_the_wheel_finds_its_presets_from_another_folder(tmp_path):
     subprocess.run(build, cwd=runs.ROOT, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
-    program = "from muzero_tf.cli.presets import presets; print(*presets().values(), sep='\\n')"
+    program = "from muzero_tf.config.presets import presets; print(*presets().values(), sep='\\n')"
     found = subprocess.check_output(
         [sys.executable, "-c", program],
         cwd=tmp_path,

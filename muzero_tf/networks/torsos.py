@@ -73,6 +73,21 @@ class ResidualTorso(keras.Layer):
         return x
 
 
+class PatchConvolution(keras.layers.Conv2D):
+    """An unpadded convolution of stride 1, as one matrix product with the image's patches.
+
+    On a small grid it is faster, and its gradient can be part of a compiled loop.
+    """
+
+    def convolution_op(self, inputs: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        rows, columns, _, channels = kernel.shape
+        height, width = inputs.shape[1] - rows + 1, inputs.shape[2] - columns + 1
+        shifted = [inputs[:, i : i + height, j : j + width] for i, j in np.ndindex(rows, columns)]
+        kernel = tf.reshape(kernel, [-1, channels])
+        patches = tf.reshape(tf.concat(shifted, axis=-1), [-1, kernel.shape[0]])
+        return tf.reshape(patches @ kernel, [-1, height, width, channels])
+
+
 class ConvTorso(keras.Layer):
     """A few plain convolutions, flattened into a dense layer. Their shapes follow the image's."""
 
@@ -89,7 +104,7 @@ class ConvTorso(keras.Layer):
         super().__init__(name=name)
         layout = next(layout for side, layout in self._LAYOUTS if min(grid) >= side)
         self.convolutions = [
-            keras.layers.Conv2D(
+            (PatchConvolution if len(layout) == 1 else keras.layers.Conv2D)(
                 channels,
                 [min(kernel_size, side) for side in grid],
                 strides=stride,

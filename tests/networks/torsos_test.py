@@ -34,3 +34,12 @@ def test_every_block_of_an_mlp_is_tracked_and_used():
         first_unit = torso(planes=None, vector=tf.eye(4))[:, 0]
     gradients = tape.gradient(first_unit, torso.trainable_variables)
     assert [bool(np.any(gradient)) for gradient in gradients] == [True] * (2 + 3 * 4)
+
+
+@pytest.mark.parametrize("kernel_size", [(3, 3), (1, 3)])
+def test_a_product_with_patches_is_the_convolution(kernel_size):
+    images = tf.random.stateless_normal((2, 5, 7, 3), (0, 1))
+    layer = torsos.PatchConvolution(4, kernel_size)
+    np.testing.assert_allclose(
+        layer(images), tf.nn.conv2d(images, layer.kernel, 1, "VALID"), atol=1e-5
+    )

@@ -60,7 +60,8 @@ class TrainStep:
         if not whole:
             self._differentiate = traced(self._gradients, jit_compile=True)
         self.compiled = traced(self._step, jit_compile=whole)
-        self._compiled_loop = Compiled(self._loop) if whole else None
+        self._compiled_loop = Compiled(self._loop)
+        self._can_loop = None if whole else False
 
     def run(self, rows: Any, places: np.ndarray, env_steps: int) -> tuple[Any, np.ndarray, Any]:
         """Takes a step on the rows in each of `[N, B]` places.
@@ -71,10 +72,15 @@ class TrainStep:
             the loss's nest with the axes `[N, B, ...]`, the `[N, variables]` norms, and the rate.
         """
         step = np.array(env_steps, np.int64)
-        if self._compiled_loop is not None and len(places) > 1:
+        batches = (tf.nest.map_structure(operator.itemgetter(each), rows) for each in places)
+        if self._can_loop is None and len(places) > 1:
+            # Inside a loop, XLA's CPU code for a convolution's gradient is some 20 times slower.
+            first = tf.nest.map_structure(operator.itemgetter(places[0]), rows)
+            operations = self.compiled.get_concrete_function(first, step).graph.get_operations()
+            self._can_loop = not any(x.type.startswith("Conv") for x in operations)
+        if self._can_loop and len(places) > 1:
             details, norms, rates = self._compiled_loop(rows, places.astype(np.int32), step)
         else:
-            batches = (tf.nest.map_structure(operator.itemgetter(each), rows) for each in places)
             steps = [self.compiled(batch, step) for batch in batches]
             details, norms, rates = tf.nest.map_structure(lambda *x: np.stack(x), *steps)
         return details, norms, rates[0]

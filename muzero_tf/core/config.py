@@ -143,7 +143,7 @@ class EnvAgentConfig(AgentConfig):
 
     @classmethod
     @abc.abstractmethod
-    def choose_recipe(cls, spec: EnvSpec) -> tuple[str, str]:
+    def choose_recipe(cls, survey: Survey) -> tuple[str, str]:
         """What `--recipe=auto` stands for, and the reason."""
 
     @property

@@ -2,20 +2,15 @@
 
 import contextlib
 import dataclasses
-import random
 
 import numpy as np
 
-from muzero_tf.envs.adapters.old_gym import GymAdapter
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
-from muzero_tf.errors import EnvironmentCrash, UserError
 
 _SURVEY_GAMES = 40
 _SURVEY_STEPS = 4000
-_CHANCE_STEPS = 40
-_GENERATORS = np.random.Generator | np.random.RandomState | random.Random
 
 
 def discover_spec(source: EnvSource) -> EnvSpec:
@@ -24,32 +19,6 @@ def discover_spec(source: EnvSource) -> EnvSpec:
         environment.reset(0)
         spec = environment.spec
         return _survey(environment) if spec.two_player or spec.game else spec
-
-
-def with_chance(source: EnvSource, spec: EnvSpec) -> EnvSpec:
-    """Plays a few steps twice, with the environment's generators moved on in the second pass."""
-    passes = []
-    # Training meets a failure too, and handles it as it should.
-    with contextlib.suppress(UserError, EnvironmentCrash):
-        for disturb in (False, True):
-            with contextlib.closing(Environment(source, spec)) as environment:
-                passes.append(_outcomes(environment, disturb))
-    return dataclasses.replace(spec, has_chance=len(passes) == 2 and passes[0] != passes[1])
-
-
-def _outcomes(environment: Environment, disturb: bool) -> list[tuple]:
-    rng, outcomes, over = np.random.default_rng(0), [], True
-    for step in range(_CHANCE_STEPS):
-        if over:
-            environment.reset(step)
-            inner = environment.env.unwrapped
-            attributes = vars(inner.inner if isinstance(inner, GymAdapter) else inner).values()
-            for generator in (x for x in attributes if disturb and isinstance(x, _GENERATORS)):
-                generator.random()
-        state = environment.step(environment.random_action(rng))
-        over = state.terminated or state.truncated
-        outcomes.append((state.reward, over, *(leaf.tobytes() for leaf in state.observation)))
-    return outcomes
 
 
 def _survey(environment: Environment) -> EnvSpec:

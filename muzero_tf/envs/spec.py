@@ -31,7 +31,6 @@ class EnvSpec:
         random_game_length: for a game, the mean number of moves in random play.
         largest_return: for a game, the largest size of a return in random play.
         action_vector: the action space, if it is not Discrete.
-        has_chance: whether a survey saw chance decide a step's outcome.
     """
 
     leaves: tuple[Leaf, ...]
@@ -43,7 +42,6 @@ class EnvSpec:
     random_game_length: float = dataclasses.field(default=0.0, compare=False)
     largest_return: float = dataclasses.field(default=0.0, compare=False)
     action_vector: ActionVector | None = None
-    has_chance: bool = dataclasses.field(default=False, compare=False)
 
     @property
     def action_shape(self) -> tuple[int, ...]:
@@ -126,7 +124,9 @@ class EnvSpec:
 
         leaves = tuple(Leaf(**frozen(leaf)) for leaf in data["leaves"])
         vector = ActionVector(**frozen(fields)) if (fields := data.get("action_vector")) else None
-        return cls(**{**data, "leaves": leaves, "action_vector": vector})
+        # Older runs stored `has_chance` too.
+        rest: dict[str, Any] = {k: v for k, v in data.items() if k != "has_chance"}
+        return cls(**rest | {"leaves": leaves, "action_vector": vector})
 
     def __str__(self) -> str:
         leaves = ", ".join(

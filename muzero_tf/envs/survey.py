@@ -3,10 +3,12 @@
 import contextlib
 import dataclasses
 import functools
+import random
 from typing import NamedTuple
 
 import numpy as np
 
+from muzero_tf.envs.adapters.old_gym import GymAdapter
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
@@ -17,6 +19,8 @@ _HORIZONS_PER_EPISODE = 4
 _LOWEST_DISCOUNT, _USUAL_DISCOUNT, _HIGHEST_DISCOUNT = 0.95, 0.99, 0.999
 _OFFSET_RATIO = 10  # An offset is this many times the range of the rewards.
 _HEAVY_TAIL_RATIO = 1000
+_CHANCE_STEPS = 40
+_GENERATORS = np.random.Generator | np.random.RandomState | random.Random
 
 
 class Episode(NamedTuple):
@@ -81,6 +85,17 @@ class Survey:
             sizes, 0.25, method="lower"
         )
 
+    def has_chance(self) -> bool:
+        """Plays a few steps twice, with the environment's generators moved on the second time."""
+        if self.source is None:
+            return False
+        passes = []
+        with contextlib.suppress(UserError, EnvironmentCrash):
+            for disturb in (False, True):
+                with contextlib.closing(Environment(self.source, self.spec)) as environment:
+                    passes.append(_outcomes(environment, disturb))
+        return len(passes) == 2 and passes[0] != passes[1]
+
     @property
     def _rewards(self) -> np.ndarray:
         return np.concatenate([[], *(episode.rewards for episode in self._played[0])])
@@ -113,3 +128,18 @@ class Survey:
                     rewards.append(state.reward)
                 episodes.append(Episode(np.array(rewards), state.terminated, state.truncated))
         return episodes, limit
+
+
+def _outcomes(environment: Environment, disturb: bool) -> list[tuple]:
+    rng, outcomes, over = np.random.default_rng(0), [], True
+    for step in range(_CHANCE_STEPS):
+        if over:
+            environment.reset(step)
+            inner = environment.env.unwrapped
+            attributes = vars(inner.inner if isinstance(inner, GymAdapter) else inner).values()
+            for generator in (x for x in attributes if disturb and isinstance(x, _GENERATORS)):
+                generator.random()
+        state = environment.step(environment.random_action(rng))
+        over = state.terminated or state.truncated
+        outcomes.append((state.reward, over, *(leaf.tobytes() for leaf in state.observation)))
+    return outcomes

@@ -10,7 +10,7 @@ from typing import Any
 
 from muzero_tf import tensorflow_setup
 from muzero_tf.envs import source as env_source
-from muzero_tf.envs.discovery import discover_spec, with_chance
+from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.opponents import matches
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
@@ -119,8 +119,6 @@ def new_run(given: Mapping[str, Any], factory: env_source.EnvFactory | None = No
         raise UserError("Say what to train on: --env=CartPole-v1, or --config=cartpole.")
     source = env_source.find(factory or asked.env, asked.env_kwargs)
     spec = discover_spec(source)
-    if not spec.two_player:
-        spec = with_chance(source, spec)
     opponent = matches.training_opponent(asked.eval_opponent, source, spec)
     settings = Settings.for_new_run({**given, "eval_opponent": opponent}, spec, source)
     origins = {"eval_opponent": "worked out from the environment"} if opponent else {}

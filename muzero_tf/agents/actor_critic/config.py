@@ -4,7 +4,7 @@ import dataclasses
 
 from muzero_tf.config.options import option
 from muzero_tf.core.config import EnvAgentConfig
-from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.envs.survey import Survey
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,8 +59,8 @@ class ActorCriticConfig(EnvAgentConfig):
         return 1
 
     @classmethod
-    def choose_recipe(cls, spec: EnvSpec) -> tuple[str, str]:
+    def choose_recipe(cls, survey: Survey) -> tuple[str, str]:
         """An image gets convolutions."""
-        if spec.has_image:
+        if survey.spec.has_image:
             return "scales,actor_critic_pixels", "it sees an image"
         return "scales", "it needs only the scaling that all agents share"

@@ -4,7 +4,7 @@ import dataclasses
 
 from muzero_tf.config.options import option
 from muzero_tf.core.config import ReplayConfig
-from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.envs.survey import Survey
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,8 +48,8 @@ class DqnConfig(ReplayConfig):
     )
 
     @classmethod
-    def choose_recipe(cls, spec: EnvSpec) -> tuple[str, str]:
+    def choose_recipe(cls, survey: Survey) -> tuple[str, str]:
         """An image gets convolutions."""
-        return (
-            ("scales,pixels", "it sees an image") if spec.has_image else ("dqn", "it sees no image")
-        )
+        if survey.spec.has_image:
+            return "scales,pixels", "it sees an image"
+        return "dqn", "it sees no image"

@@ -77,11 +77,12 @@ class MuZeroConfig(
         return needs if self.target_network else needs | {"--target_network": ("tau",)}
 
     @classmethod
-    def choose_recipe(cls, spec: EnvSpec) -> tuple[str, str]:
+    def choose_recipe(cls, survey: Survey) -> tuple[str, str]:
         """One recipe serves every task for one player.
 
         A subclass's layers and loss are written for a value head, so it takes older recipes.
         """
+        spec = survey.spec
         if spec.two_player:
             if not spec.has_image:
                 return "game", "it is a game for two"
@@ -93,7 +94,7 @@ class MuZeroConfig(
             chosen = {"sampled": "its actions are vectors"}
         else:
             chosen = {"discrete": "its actions are Discrete"}
-        if spec.has_chance:
+        if survey.has_chance():
             chosen["chance" if spec.action_vector else "discrete_chance"] = "its steps are random"
         if spec.has_image:
             chosen["pixels"] = "it shows an image"

@@ -76,7 +76,7 @@ class ObservationScales(Layer):
         return tuple(leaves)
 
 
-class RewardUnit(Layer):
+class RunningUnit(Layer):
     """The running mean size of the rewards that are not zero, and the supports that count in it.
 
     The unit is raised where the largest reward so far would otherwise pass its support's end.
@@ -125,7 +125,7 @@ class GeometricSupport:
             1 / (1 + |x|)^2, so that the far ones cannot sway the mean until targets reach them.
     """
 
-    def __init__(self, unit: RewardUnit, points: np.ndarray) -> None:
+    def __init__(self, unit: RunningUnit, points: np.ndarray) -> None:
         self._unit, self._points = unit, points
         self.num_bins = len(points)
         self.log_prior = -2 * np.log1p(np.abs(points))
@@ -156,7 +156,7 @@ class ScaledModel(LearnedModel):
         self.update_scales = base.Compiled(self._update_scales, jit_compile=False)
 
     def make_supports(self, config: RunningScalesConfig) -> tuple[Any, Any]:
-        self.reward_unit = layer(RewardUnit)() if config.normalize_rewards else None
+        self.reward_unit = layer(RunningUnit)() if config.normalize_rewards else None
         return self.reward_unit.supports() if self.reward_unit else super().make_supports(config)
 
     def reward_scale(self) -> tf.Tensor:

@@ -6,13 +6,13 @@ import tensorflow as tf
 from gymnasium import spaces
 
 from muzero_tf.agents.muzero.extensions.deferred import layer
-from muzero_tf.agents.muzero.extensions.running_scales import ObservationScales, RewardUnit
+from muzero_tf.agents.muzero.extensions.running_scales import ObservationScales, RunningUnit
 from tests.agents.muzero.tiny import spec_of
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1.0, 1e6])
 def test_a_gamble_decodes_to_its_expectation_in_any_unit(scale):
-    unit = layer(RewardUnit)()
+    unit = layer(RunningUnit)()
     unit.update(scale * tf.constant([0.0, 1.0, 0.0]))
     unit.update(scale * tf.constant([-3.0]))
     assert unit.size().numpy() == pytest.approx(2 * scale)
@@ -26,7 +26,7 @@ def test_a_gamble_decodes_to_its_expectation_in_any_unit(scale):
 
 
 def test_a_rare_jackpot_is_not_clipped():
-    unit = layer(RewardUnit)()
+    unit = layer(RunningUnit)()
     unit.update(tf.concat([tf.fill([100_000], -0.001), [100.0]], 0))
     support = unit.supports()[1]
     assert support.decode(support.encode(tf.constant(100.0))).numpy() == pytest.approx(

@@ -84,6 +84,7 @@ def test_a_loaded_agent_acts_and_checks_its_input(run):
         muzero_tf.load(run, checkpoint="last")
 
 
+@pytest.mark.usefixtures("without_xla")
 def test_a_run_shorter_than_its_warm_up_is_scored_though_episodes_never_end(tmp_path, capsys):
     flags = dict(env=lambda: Drift(limit=None), max_env_steps=1, max_eval_episode_steps=7, seed=1)
     run = muzero_tf.fit(**TINY | flags, run_dir=tmp_path)
@@ -93,6 +94,7 @@ def test_a_run_shorter_than_its_warm_up_is_scored_though_episodes_never_end(tmp_
     assert muzero_tf.load(run).value([0, 0]) == pytest.approx(0, abs=1e-4)
 
 
+@pytest.mark.usefixtures("without_xla")
 def test_another_factory_of_the_same_name_is_not_taken_for_the_run_s(tmp_path):
     one, another = (lambda make=make: make() for make in (Drift, ThreeEndings))
     muzero_tf.fit(**TINY | dict(env=one, max_env_steps=1), run_dir=tmp_path)
@@ -100,6 +102,7 @@ def test_another_factory_of_the_same_name_is_not_taken_for_the_run_s(tmp_path):
         muzero_tf.fit(**TINY | dict(env=another, max_env_steps=1), run_dir=tmp_path)
 
 
+@pytest.mark.usefixtures("without_xla")
 def test_a_clipped_reward_is_warned_of_once(tmp_path, capsys):
     generous = functools.partial(Drift, lambda env: setattr(env, "reward", 100))
     muzero_tf.fit(
@@ -121,6 +124,7 @@ def spoil(attribute, env):
         (dict(learning_rate=1e30), "learner's (gradient|value loss) became NaN.*--learning_rate"),
     ],
 )
+@pytest.mark.usefixtures("without_xla")
 def test_a_nan_names_its_origin_and_leaves_a_good_checkpoint(flags, message, tmp_path):
     with pytest.raises(UserError, match=message):
         muzero_tf.fit(**TINY | flags, run_dir=tmp_path, checkpoint_every_steps=16)

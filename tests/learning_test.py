@@ -37,6 +37,7 @@ def test_sampled_actions_find_each_cue_s_target(kind, flags, tmp_path):
     assert run.final_return > 0.9
 
 
+@pytest.mark.usefixtures("without_xla")
 def test_the_atari_preset_trains_once_it_is_made_small(tmp_path):
     sizes = dict(hidden_size=4, head_size=8, batch_size=4, unroll_steps=1, num_envs=1)
     budget = dict(warmup_steps=8, max_env_steps=16, replay_capacity=64, num_simulations=2)

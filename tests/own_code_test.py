@@ -26,6 +26,7 @@ def make_torso():
 
 @pytest.mark.parametrize("agent", ["muzero", "dqn", "appo"])
 @pytest.mark.slow
+@pytest.mark.usefixtures("without_xla")
 def test_a_torso_is_seeded_trained_and_resumed(agent, tmp_path):
     flags = TINY
     if agent != "muzero":
@@ -74,6 +75,7 @@ def test_a_wrong_torso_is_named(torso, message, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("without_xla")
 def test_a_callback_sees_each_report_and_stops_a_run_that_then_resumes(tmp_path):
     seen = []
 

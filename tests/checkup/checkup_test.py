@@ -12,7 +12,8 @@ from examples.take_away import TakeAway
 from muzero_tf.checkup import report
 from muzero_tf.checkup.config import CheckConfig
 from muzero_tf.envs import source
-from muzero_tf.envs.discovery import discover_spec, with_chance
+from muzero_tf.envs.discovery import discover_spec
+from muzero_tf.envs.survey import Survey
 from tests import runs
 
 
@@ -115,4 +116,4 @@ def test_the_binary_lists_the_agents_and_fails_on_an_error():
 )
 def test_chance_in_a_step_is_told_from_a_random_start(env, expected):
     found = source.find(env)
-    assert with_chance(found, discover_spec(found)).has_chance == expected
+    assert Survey(discover_spec(found), found).has_chance() == expected

@@ -6,8 +6,9 @@ import pytest
 
 import muzero_tf
 from muzero_tf.envs import source
-from muzero_tf.envs.discovery import discover_spec, with_chance
+from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.survey import Survey
 from tests import runs
 
 
@@ -51,7 +52,7 @@ def test_four_values_tell_a_time_limit_from_an_end(env):
     for action, ends in [(0, (False, False)), (1, (True, False)), (2, (False, True))]:
         np.testing.assert_equal(environment.reset(1).observation, first)
         assert environment.step(action)[3:] == (5, *ends)
-    assert with_chance(found, discover_spec(found)).has_chance
+    assert Survey(discover_spec(found), found).has_chance()
 
 
 @pytest.mark.slow

@@ -88,6 +88,7 @@ def test_a_second_ctrl_c_exits_at_once():
     assert (done.returncode, done.stdout.strip()) == (130, b"held back")
 
 
+@pytest.mark.usefixtures("without_xla")
 def test_episodes_that_do_not_repeat_are_replaced_aloud(tmp_path, capsys):
     def unseeded():
         return Drift(lambda env: env.position.__iadd__(np.random.default_rng().random()))
@@ -98,6 +99,7 @@ def test_episodes_that_do_not_repeat_are_replaced_aloud(tmp_path, capsys):
     assert "4 of 4 live episodes did not repeat" in capsys.readouterr().err
 
 
+@pytest.mark.usefixtures("without_xla")
 def test_a_rare_exception_is_survived_and_a_steady_one_is_not(tmp_path, capsys):
     failures = [1]
 
@@ -119,6 +121,7 @@ def test_a_rare_exception_is_survived_and_a_steady_one_is_not(tmp_path, capsys):
     assert runs.summary(tmp_path)["env_steps"] > 64
 
 
+@pytest.mark.usefixtures("without_xla")
 def test_a_full_disk_is_explained(undisturbed, tmp_path, monkeypatch):
     def no_space(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

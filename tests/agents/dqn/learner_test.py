@@ -83,6 +83,7 @@ def test_epsilon_falls_after_the_warm_up_and_explores_legal_actions(env_steps, e
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("without_xla")
 def test_the_breakout_preset_trains_once_it_is_made_small_and_shows_its_frames(tmp_path):
     budget = dict(num_envs=1, warmup_steps=8, max_env_steps=16, replay_capacity=64, batch_size=4)
     scoring = dict(eval_episodes=1, max_eval_episode_steps=3, quiet=True)

@@ -73,6 +73,7 @@ def test_the_intrinsic_return_ignores_the_ends_of_episodes():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("without_xla")
 def test_the_montezuma_preset_trains_once_it_is_made_small(tmp_path):
     budget = dict(num_envs=1, segment_steps=8, max_env_steps=16, rnd_warmup_steps=8, hidden_size=8)
     scoring = dict(eval_episodes=1, max_eval_episode_steps=3, quiet=True)

@@ -94,6 +94,7 @@ def test_a_resume_after_the_warm_up_changes_nothing(run, tmp_path):
     assert runs.same_weights(muzero_tf.fit(**FLAGS, max_env_steps=10**6, run_dir=tmp_path), run)
 
 
+@pytest.mark.usefixtures("without_xla")
 def test_a_stuck_warm_up_starts_again_and_actors_on_ray_search_once_it_ends(tmp_path):
     run = muzero_tf.fit(**FLAGS | dict(warmup_patience=30, max_env_steps=160), run_dir=tmp_path)
     last = runs.metrics(run)[-1]

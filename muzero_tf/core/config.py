@@ -183,6 +183,10 @@ class ReplayConfig(EnvAgentConfig):
     weights_every_updates: int = option(
         16, "Updates between new weights for the actors.", at_least=1
     )
+    act_with_target: bool = option(
+        False,
+        "Play, evaluate and ship the target network, whose weights are steadier than the newest.",
+    )
     td_steps: int = option(30, "n, the rewards in a value target.", at_least=1)
     replay_capacity: int = option(100_000, "Steps that replay holds.", at_least=2, fixed=True)
     priority_alpha: float = option(

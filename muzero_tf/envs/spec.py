@@ -126,7 +126,8 @@ class EnvSpec:
         vector = ActionVector(**frozen(fields)) if (fields := data.get("action_vector")) else None
         # Older runs stored `has_chance` too.
         rest: dict[str, Any] = {k: v for k, v in data.items() if k != "has_chance"}
-        return cls(**rest | {"leaves": leaves, "action_vector": vector})
+        rest.update(leaves=leaves, action_vector=vector)
+        return cls(**rest)
 
     def __str__(self) -> str:
         leaves = ", ".join(

@@ -16,7 +16,7 @@ from muzero_tf.errors import EnvironmentCrash, UserError
 
 _MOST_EPISODES, _MOST_STEPS = 20, 1200
 _HORIZONS_PER_EPISODE = 4
-_LOWEST_DISCOUNT, _USUAL_DISCOUNT, _HIGHEST_DISCOUNT = 0.95, 0.99, 0.999
+_LOWEST_DISCOUNT, _USUAL_DISCOUNT, _FAR_DISCOUNT, _HIGHEST_DISCOUNT = 0.95, 0.99, 0.996, 0.999
 _OFFSET_RATIO = 10  # An offset is this many times the range of the rewards.
 _HEAVY_TAIL_RATIO = 1000
 _CHANCE_STEPS = 40
@@ -38,10 +38,11 @@ class Survey:
     spec: EnvSpec
     source: EnvSource | None = None
 
-    def discount(self) -> float:
+    def discount(self, far_sighted: bool = False) -> float:
         """A horizon of a quarter of the longest episode, and longer if a reward would lie past it.
 
-        Random play says nothing of how long a good player lasts, unless the length is set.
+        The quarter is at most 100 steps, or 250 if `far_sighted`. Random play says nothing of how
+        long a good player lasts, unless the length is set.
         """
         episodes, limit = self._played
         limit = (
@@ -51,7 +52,8 @@ class Survey:
         )
         if not limit:
             return _USUAL_DISCOUNT
-        discount = min(max(1 - _HORIZONS_PER_EPISODE / limit, _LOWEST_DISCOUNT), _USUAL_DISCOUNT)
+        highest = _FAR_DISCOUNT if far_sighted else _USUAL_DISCOUNT
+        discount = min(max(1 - _HORIZONS_PER_EPISODE / limit, _LOWEST_DISCOUNT), highest)
         if self._set_length:  # No play can bring the end forward, nor a reward that comes with it.
             wait = max(
                 np.diff([-1, *np.flatnonzero(x.rewards[:-1]), len(x.rewards) - 1]).max()

@@ -48,6 +48,18 @@ def test_the_discount_follows_the_episode(agent, kwargs, discount):
     assert config(agent, **kwargs).discount == discount
 
 
+@pytest.mark.parametrize(("terminates", "expected"), [(True, (0.996, 7)), (False, (0.99, 1))])
+def test_continuous_actions_that_can_end_an_episode_look_further(terminates, expected):
+    def make():
+        env = Payroll(lambda t, a: 1, lambda rng: rng.integers(5, 20) if terminates else 2000)
+        env.action_space = spaces.Box(-1, 1, (1,))
+        env.spec = gymnasium.envs.registration.EnvSpec("payroll", max_episode_steps=1000)
+        return gymnasium.wrappers.TimeLimit(env, 1000)
+
+    found = launch.new_run(dict(env="payroll"), make)[0].agent
+    assert (found.discount, found.td_steps) == expected
+
+
 def test_an_offset_is_taken_only_where_no_action_can_end_an_episode():
     wage = dict(pay=lambda t, a: 100 + a)
     for kwargs, expected in [

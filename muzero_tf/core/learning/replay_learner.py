@@ -46,6 +46,7 @@ class ReplayLearner(Learner):
             priority_floor=config.priority_floor,
         )
         self._shape = config.updates_per_call, config.batch_size
+        self._acting = "target" if config.act_with_target else "online"
         self._rng = seeding.stream(seed, "replay")
         self._variables: dict[str, VariableSet] = {}
         self._last_update: dict[str, np.ndarray] = {}  # Distributions, by tag.
@@ -78,8 +79,8 @@ class ReplayLearner(Learner):
         self.replay.add(segment)
 
     def get_weights(self) -> Weights:
-        """The online networks' weights."""
-        return require_finite_weights(self._variables["online"].read())
+        """The online networks' weights, or with `--act_with_target` the target's."""
+        return require_finite_weights(self._variables[self._acting].read())
 
     def histograms(self) -> dict[str, np.ndarray]:
         """The last batch, the priorities and the norm of each parameter."""
@@ -106,7 +107,7 @@ class ReplayLearner(Learner):
         self._rng.bit_generator.state = state["rng"]
 
     def _track(self, online: keras.Model, target: keras.Model) -> None:
-        """Names the variables that are saved. Those of `online` are also what policies get."""
+        """Names the variables that are saved."""
         self._variables = {
             "online": VariableSet(online.weights),
             "target": VariableSet(target.weights),

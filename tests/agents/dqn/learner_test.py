@@ -49,6 +49,14 @@ def test_an_illegal_action_is_not_in_the_target_s_maximum():
     assert td_errors(0 * q, [0], 1.0, 0.5, q, q, legal).numpy().tolist() == [2.5]
 
 
+def test_the_target_can_be_what_plays():
+    _, learner, _ = filled(target_every_updates=1, tau=0.25, act_with_target=True)
+    learner.update(0)
+    state, weights = learner.get_state(), learner.get_weights()
+    np.testing.assert_equal(dict(weights), state["target"])
+    assert any(np.any(weights[path] != online) for path, online in state["online"].items())
+
+
 @pytest.mark.parametrize("tau", [1.0, 0.25])
 def test_the_target_starts_equal_and_moves_only_when_due(tau):
     _, learner, _ = filled(target_every_updates=2, tau=tau)

@@ -38,6 +38,7 @@ from muzero_tf.replay.buffer import ReplayBuffer, Sample
 _LARGEST_ERROR = 30.0
 _BOLDNESS = (1.0, 0.125, 0.5, 4.0)  # Multiples of the temperature, for the rows in turn.
 _HELD_STEPS = 24
+_HEAD_START = 0.3  # As a share of the usual error of Q.
 _ENTROPY_SHARE = 0.5  # Of the most that a choice among the candidates could have.
 _FIRST_ENTROPY, _LAST_ENTROPY = -1.0, -2.5  # Nats for each continuous entry, which spans 2.
 
@@ -112,16 +113,24 @@ class Afterstates(Extension):
 
         The search's own draw would stretch the least difference in Q to a firm choice. This one
         is uniform until some reward tells the actions apart.
+
+        Continuous candidates lie so close that the highest Q is mostly the largest error. So the
+        policy's own move, which is the first, stands unless another is clearly better.
         """
         result, stored = super().plan(model, history, legal, settings)
         outputs = tf.asinh(result.q_values / model.value_scale())
-        noise = (
-            settings.temperature * model.temperature.read() * self._noise(model, outputs, settings)
-        )
-        drawn = tf.argmax(tf.where(result.visit_counts > 0, outputs + noise, -np.inf), 1, tf.int32)
+        outputs = tf.where(result.visit_counts > 0, outputs, -np.inf)
+        if self._is_continuous:
+            outputs += _HEAD_START * model.error_size.read() * tf.one_hot(0, outputs.shape[1])
+        else:
+            noise = self._noise(model, outputs, settings)
+            outputs += settings.temperature * model.temperature.read() * noise
+        action = tf.argmax(outputs, 1, tf.int32)
         if self.spec.action_vector:
-            drawn = tf.gather(stored["candidates"], drawn, batch_dims=1)
-        return result._replace(action=tf.where(settings.explore > 0, drawn, result.action)), stored
+            action = tf.gather(stored["candidates"], action, batch_dims=1)
+        if not self._is_continuous:
+            action = tf.where(settings.explore > 0, action, result.action)
+        return result._replace(action=action), stored
 
     def find_window(
         self, replay: ReplayBuffer, sample: Sample, rng: np.random.Generator
@@ -228,8 +237,6 @@ class Afterstates(Extension):
         """
         kind = tf.range(tf.shape(outputs)[0])[:, None] % len(_BOLDNESS)
         gumbel, boldness = _gumbel(outputs, settings.seed + 2), tf.gather(_BOLDNESS, kind)
-        if self._is_continuous:  # The candidates are draws that already follow Q.
-            return 8 * boldness * gumbel
         period = settings.env_steps // (_HELD_STEPS * self.config.num_envs)
         seed = tf.stack([tf.cast(model.noise_seed, tf.int32), tf.cast(period, tf.int32)])
         return boldness * tf.where(kind == len(_BOLDNESS) - 1, _gumbel(outputs, seed), gumbel)

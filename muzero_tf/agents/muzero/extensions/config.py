@@ -23,6 +23,16 @@ from muzero_tf.envs.survey import Survey
 from muzero_tf.errors import UserError
 
 _LONGEST_OPENING = 40
+_DISCRETE_AND_CONTINUOUS = {
+    "steps_per_update": (8.0, 2.0),
+    "num_envs": (32, 4),
+    "max_env_steps": (200_000, 100_000),
+    "warmup_steps": (1000, 2000),
+    "eval_every_steps": (5000, 2500),
+    "tau": (0.02, 0.01),
+    "learning_rate_floor": (0.3, 1.0),
+    "act_with_target": (False, True),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,7 +84,9 @@ class MuZeroConfig(
         needs = super().unmet_needs()
         if self.q_normalization != "bounds":
             needs["--q_normalization=bounds"] = ("q_min", "q_max")
-        return needs if self.target_network else needs | {"--target_network": ("tau",)}
+        if not self.target_network:
+            needs["--target_network"] = ("tau", "act_with_target")
+        return needs
 
     @classmethod
     def choose_recipe(cls, survey: Survey) -> tuple[str, str]:
@@ -105,25 +117,25 @@ class MuZeroConfig(
         """`flags/recipes/one_player.flags` gives the reason for each."""
         spec = survey.spec
         continuous = spec.action_dtype == "float32"
+        if name == "discount":
+            return survey.discount(far_sighted=continuous and survey.can_terminate())
         if name == "td_steps":
             one_step = survey.has_heavy_tail() or (continuous and not survey.can_terminate())
-            return 1 if one_step else max(3, round(0.03 / (1 - survey.discount())))
+            return 1 if one_step else max(3, round(0.03 / (1 - cls.fitted("discount", survey))))
         pictures = [x for x in spec.leaves if x.grid == spec.grid and x.dtype == "uint8"]
         side = min(spec.grid) if spec.grid and spec.has_image and pictures and not spec.game else 0
         single_frames = side >= 20 and all(
             x.shape[0 if x.channels_first else -1] in (1, 3) and not x.is_stack for x in pictures
         )
-        values = {
+        values: dict[str, Any] = {
             "network": "conv" if spec.has_image else "mlp",
             "history": 3 if single_frames else 0,
             "augment_shift": max(side // 20, 1) if side >= 10 else 0,
-            "steps_per_update": 2.0 if continuous else 8.0,
             "num_simulations": 16 if spec.action_vector else 8,
-            "num_envs": 8 if continuous else 32,
-            "max_env_steps": 100_000 if continuous else 200_000,
             "replay_capacity": 100_000 if spec.has_image else 200_000,
             "updates_per_call": 4 if side >= 20 else 16,
         }
+        values |= {name: pair[continuous] for name, pair in _DISCRETE_AND_CONTINUOUS.items()}
         return values[name] if name in values else super().fitted(name, survey)
 
     @classmethod

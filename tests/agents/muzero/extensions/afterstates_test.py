@@ -94,3 +94,14 @@ def test_a_greedy_action_depends_on_no_row_batch_or_seed(afterstates):
     together = act(seen(3), 0)
     alone = act(tf.nest.map_structure(lambda x: x[2:], seen(3)), 1)
     np.testing.assert_allclose(together[2:], alone, atol=1e-5)
+
+
+@pytest.mark.parametrize("q_is_sure", [False, True])
+def test_the_search_overrules_a_continuous_policy_only_for_a_clear_gain(q_is_sure):
+    algorithm, model = make(spec_of(action_vector=BOX), max_depth=1)
+    model.error_size.turn.assign(-10.0 if q_is_sure else 10.0)
+    result, stored = algorithm.plan(model, seen(20), None, SearchSettings(8, tf.constant([0, 0])))
+    best = np.argmax(result.q_values, axis=1)
+    assert best.any()
+    expected = stored["candidates"].numpy()[np.arange(20), best * q_is_sure]
+    np.testing.assert_array_equal(result.action, expected)

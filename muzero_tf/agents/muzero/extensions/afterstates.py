@@ -121,7 +121,10 @@ class Afterstates(Extension):
         outputs = tf.asinh(result.q_values / model.value_scale())
         outputs = tf.where(result.visit_counts > 0, outputs, -np.inf)
         if self._is_continuous:
-            outputs += _HEAD_START * model.error_size.read() * tf.one_hot(0, outputs.shape[1])
+            # Only every fourth actor heeds the search: Q needs the spread of the plain draws.
+            plain = (settings.explore > 0) & (tf.range(tf.shape(outputs)[0]) % len(_BOLDNESS) != 1)
+            lead = tf.where(plain, 1e3, _HEAD_START * model.error_size.read())
+            outputs += lead[:, None] * tf.one_hot(0, outputs.shape[1])
         else:
             noise = self._noise(model, outputs, settings)
             outputs += settings.temperature * model.temperature.read() * noise

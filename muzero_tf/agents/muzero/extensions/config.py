@@ -31,7 +31,6 @@ _DISCRETE_AND_CONTINUOUS = {
     "eval_every_steps": (5000, 2500),
     "tau": (0.02, 0.01),
     "learning_rate_floor": (0.3, 1.0),
-    "act_with_target": (False, True),
 }
 
 
@@ -133,6 +132,7 @@ class MuZeroConfig(
             "augment_shift": max(side // 20, 1) if side >= 10 else 0,
             "num_simulations": 16 if spec.action_vector else 8,
             "replay_capacity": 100_000 if spec.has_image else 200_000,
+            "max_eval_share": 0.15 if spec.has_image else 0.6,
             "updates_per_call": 4 if side >= 20 else 16,
         }
         values |= {name: pair[continuous] for name, pair in _DISCRETE_AND_CONTINUOUS.items()}

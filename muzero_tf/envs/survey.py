@@ -19,6 +19,7 @@ _HORIZONS_PER_EPISODE = 4
 _LOWEST_DISCOUNT, _USUAL_DISCOUNT, _FAR_DISCOUNT, _HIGHEST_DISCOUNT = 0.95, 0.99, 0.996, 0.999
 _OFFSET_RATIO = 10  # An offset is this many times the range of the rewards.
 _HEAVY_TAIL_RATIO = 1000
+_SPARSE_SHARE = 0.1
 _CHANCE_STEPS = 40
 _GENERATORS = np.random.Generator | np.random.RandomState | random.Random
 
@@ -86,6 +87,10 @@ class Survey:
         return len(sizes) > 0 and sizes.max() > _HEAVY_TAIL_RATIO * np.quantile(
             sizes, 0.25, method="lower"
         )
+
+    def has_sparse_rewards(self) -> bool:
+        """Whether fewer than a tenth of the steps pay or cost anything."""
+        return bool(np.count_nonzero(self._rewards) < _SPARSE_SHARE * len(self._rewards))
 
     def has_chance(self) -> bool:
         """Plays a few steps twice, with the environment's generators moved on the second time."""

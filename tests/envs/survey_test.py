@@ -77,6 +77,12 @@ def test_a_huge_penalty_shortens_the_returns():
     assert config(pay=lambda t, a: -1e4 if t == 3 else a).td_steps == 1
 
 
+def test_only_sparse_rewards_are_replayed_by_priority():
+    assert config().priority_alpha == 0
+    assert config(pay=lambda t, a: -1).priority_alpha == 0
+    assert config(length=lambda rng: 50, pay=lambda t, a: t == 50).priority_alpha == 0.5
+
+
 @pytest.mark.parametrize(
     ("space", "expected"),
     [

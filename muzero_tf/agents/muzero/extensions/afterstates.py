@@ -40,7 +40,7 @@ _BOLDNESS = (1.0, 0.125, 0.5, 4.0)  # Multiples of the temperature, for the rows
 _HELD_STEPS = 24
 _HEAD_START = 0.3  # As a share of the usual error of Q.
 _ENTROPY_SHARE = 0.5  # Of the most that a choice among the candidates could have.
-_FIRST_ENTROPY, _LAST_ENTROPY = -1.0, -2.5  # Nats for each continuous entry, which spans 2.
+_FIRST_ENTROPY, _LAST_ENTROPY = 0.0, -2.0  # Nats for each continuous entry, which spans 2.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -280,9 +280,10 @@ class Afterstates(Extension):
             tape.watch(action)
             q = tf.reduce_mean(model.q_outputs(model.afterstate(state, action[:, None])), (1, 2))
         gain = tf.stop_gradient(tape.gradient(q, action)) * (action - tf.stop_gradient(action))
-        half = self.config.schedule_steps // 2 + 1  # The second half trades variety for precision.
-        step = tf.maximum(batch.extras["env_steps"] - half, 0)
-        wanted = action.shape[1] * base.ops.linear_decay(step, _FIRST_ENTROPY, _LAST_ENTROPY, half)
+        # A run trades variety for precision. A policy that narrows early keeps its first gait.
+        wanted = action.shape[1] * base.ops.linear_decay(
+            batch.extras["env_steps"], _FIRST_ENTROPY, _LAST_ENTROPY, self.config.schedule_steps
+        )
         loss = log_p - tf.reduce_sum(gain, axis=1) / model.temperature.read()
         return 0.1 * loss + model.temperature.loss((-log_p - wanted) / action.shape[1])
 

@@ -24,7 +24,7 @@ from muzero_tf.errors import UserError
 
 _LONGEST_OPENING = 40
 _DISCRETE_AND_CONTINUOUS = {
-    "steps_per_update": (8.0, 2.0),
+    "steps_per_update": (8.0, 1.0),
     "num_envs": (32, 4),
     "max_env_steps": (200_000, 100_000),
     "warmup_steps": (1000, 2000),
@@ -121,6 +121,8 @@ class MuZeroConfig(
         if name == "td_steps":
             one_step = survey.has_heavy_tail() or (continuous and not survey.can_terminate())
             return 1 if one_step else max(3, round(0.03 / (1 - cls.fitted("discount", survey))))
+        if name == "priority_alpha":
+            return 0.5 if survey.has_sparse_rewards() else 0.0
         pictures = [x for x in spec.leaves if x.grid == spec.grid and x.dtype == "uint8"]
         side = min(spec.grid) if spec.grid and spec.has_image and pictures and not spec.game else 0
         single_frames = side >= 20 and all(

@@ -42,8 +42,9 @@ class Survey:
     def discount(self, far_sighted: bool = False) -> float:
         """A horizon of a quarter of the longest episode, and longer if a reward would lie past it.
 
-        The quarter is at most 100 steps, or 250 if `far_sighted`. Random play says nothing of how
-        long a good player lasts, unless the length is set.
+        Sparse rewards leave nothing to steer by on the way, so their horizon is the whole episode.
+        Either is at most 100 steps, or 250 if `far_sighted`. Random play says nothing of how long
+        a good player lasts, unless the length is set.
         """
         episodes, limit = self._played
         limit = (
@@ -54,7 +55,8 @@ class Survey:
         if not limit:
             return _USUAL_DISCOUNT
         highest = _FAR_DISCOUNT if far_sighted else _USUAL_DISCOUNT
-        discount = min(max(1 - _HORIZONS_PER_EPISODE / limit, _LOWEST_DISCOUNT), highest)
+        horizons = 1 if self.has_sparse_rewards() else _HORIZONS_PER_EPISODE
+        discount = min(max(1 - horizons / limit, _LOWEST_DISCOUNT), highest)
         if self._set_length:  # No play can bring the end forward, nor a reward that comes with it.
             wait = max(
                 np.diff([-1, *np.flatnonzero(x.rewards[:-1]), len(x.rewards) - 1]).max()

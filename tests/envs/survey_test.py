@@ -39,6 +39,8 @@ def config(agent="muzero", **kwargs):
     [
         (dict(), 0.95),
         (dict(length=lambda rng: 200, terminates=False), 0.98),
+        (dict(length=lambda rng: 50, terminates=False), 0.95),
+        (dict(length=lambda rng: 50, terminates=False, pay=lambda t, a: t == 9), 0.98),
         (dict(length=lambda rng: 1000), 0.99),
         (dict(length=lambda rng: rng.integers(5, 20)), 0.99),
         (dict(length=lambda rng: 500, pay=lambda t, a: t == 500), 0.998),

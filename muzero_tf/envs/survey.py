@@ -94,6 +94,11 @@ class Survey:
         """Whether fewer than a tenth of the steps pay or cost anything."""
         return bool(np.count_nonzero(self._rewards) < _SPARSE_SHARE * len(self._rewards))
 
+    def wanders(self) -> bool:
+        """Whether rewards are sparse, and most episodes of random play run out of time."""
+        episodes = self._played[0]
+        return self.has_sparse_rewards() and 2 * sum(x.terminated for x in episodes) < len(episodes)
+
     def has_chance(self) -> bool:
         """Plays a few steps twice, with the environment's generators moved on the second time."""
         if self.source is None:

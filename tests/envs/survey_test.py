@@ -85,6 +85,13 @@ def test_only_sparse_rewards_are_replayed_by_priority():
     assert config(length=lambda rng: 50, pay=lambda t, a: t == 50).priority_alpha == 0.5
 
 
+def test_moves_are_random_only_where_random_play_wanders_unpaid():
+    unpaid = dict(length=lambda rng: rng.integers(40, 60), pay=lambda t, a: 0)
+    assert config(**unpaid, terminates=False).random_move_share == 0.3
+    assert config(**unpaid, terminates=True).random_move_share == 0
+    assert config(terminates=False).random_move_share == 0
+
+
 @pytest.mark.parametrize(
     ("space", "expected"),
     [

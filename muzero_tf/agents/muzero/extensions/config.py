@@ -123,6 +123,8 @@ class MuZeroConfig(
             return 1 if one_step else max(3, round(0.03 / (1 - cls.fitted("discount", survey))))
         if name == "priority_alpha":
             return 0.5 if survey.has_sparse_rewards() else 0.0
+        if name == "random_move_share":
+            return 0.3 if not spec.action_vector and survey.wanders() else 0.0
         pictures = [x for x in spec.leaves if x.grid == spec.grid and x.dtype == "uint8"]
         side = min(spec.grid) if spec.grid and spec.has_image and pictures and not spec.game else 0
         single_frames = side >= 20 and all(

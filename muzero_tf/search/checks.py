@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from muzero_tf.search.records import Root, Step
+from muzero_tf.search.records import Afterstate, Root, Step
 
 
 def count(name: str, value: Any) -> int:
@@ -94,19 +94,32 @@ def step(given: Step, start: Root) -> Step:
                 f"has a {old.dtype.name} tensor of shape {old.shape}. They must agree."
             )
 
-    def per_row(name: str, value: Any) -> tf.Tensor:
-        value = tf.cast(value, tf.float32)
-        if value.shape.rank == 0:
-            return tf.zeros_like(start.value) + value
-        return _float32(name, value, start.value.shape)
-
     return Step(
         state=state,
-        reward=per_row("step.reward", given.reward),
-        discount=per_row("step.discount", given.discount),
+        reward=_per_row("step.reward", given.reward, start),
+        discount=_per_row("step.discount", given.discount, start),
         prior_logits=_float32("step.prior_logits", given.prior_logits, start.prior_logits.shape),
-        value=per_row("step.value", given.value),
+        value=_per_row("step.value", given.value, start),
     )
+
+
+def afterstate(given: Afterstate, start: Root, num_outcomes: int) -> Afterstate:
+    """Returns the model's output in float32, with a value for each outcome."""
+    if not isinstance(given, Afterstate):
+        raise ValueError(f"afterstate must return a search.Afterstate, got {type(given).__name__}.")
+    shape = [start.value.shape[0], num_outcomes]
+    logits = _float32("afterstate.chance_logits", given.chance_logits, shape)
+    value = tf.cast(given.value, tf.float32)
+    if value.shape.rank != 2:
+        value = tf.tile(_per_row("afterstate.value", value, start)[:, None], [1, num_outcomes])
+    return Afterstate(given.state, logits, _float32("afterstate.value", value, shape))
+
+
+def _per_row(name: str, value: Any, start: Root) -> tf.Tensor:
+    value = tf.cast(value, tf.float32)
+    if value.shape.rank == 0:
+        return tf.zeros_like(start.value) + value
+    return _float32(name, value, start.value.shape)
 
 
 def _float32(name: str, value: Any, shape: Any) -> tf.Tensor:

@@ -5,14 +5,14 @@ import math
 import tensorflow as tf
 
 from muzero_tf.search import checks, noise
-from muzero_tf.search.records import ModelStep, Result, Root
+from muzero_tf.search.records import ModelStep, Result, Root, StochasticModel
 from muzero_tf.search.simulation import Rule, best_action, simulate, summarize
 from muzero_tf.search.tree import Bounds, Node
 
 
 def gumbel(
     root: Root,
-    model_step: ModelStep,
+    model_step: ModelStep | StochasticModel,
     *,
     num_simulations: int,
     seed: tf.Tensor,

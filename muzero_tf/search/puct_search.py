@@ -6,7 +6,7 @@ import numbers
 import tensorflow as tf
 
 from muzero_tf.search import checks, noise
-from muzero_tf.search.records import ModelStep, QNormalization, Result, Root
+from muzero_tf.search.records import ModelStep, QNormalization, Result, Root, StochasticModel
 from muzero_tf.search.simulation import Rule, best_action, simulate, summarize
 from muzero_tf.search.tree import Bounds, Node
 
@@ -16,7 +16,7 @@ _TIE_BREAK = 1e-5
 
 def puct(
     root: Root,
-    model_step: ModelStep,
+    model_step: ModelStep | StochasticModel,
     *,
     num_simulations: int,
     seed: tf.Tensor,

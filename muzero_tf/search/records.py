@@ -42,6 +42,35 @@ class Step(NamedTuple):
     value: tf.Tensor
 
 
+class Afterstate(NamedTuple):
+    """An action has been chosen, and chance has yet to pick one of C outcomes.
+
+    Attributes:
+        state: Anything. The search only hands it to `StochasticModel.outcome`.
+        chance_logits: `[B, C]`, of the outcomes' probabilities sigma.
+        value: `[B]` or a scalar, the expected return Q for the player who just moved, the step's
+            reward included. As `[B, C]`, it is that return given each outcome.
+    """
+
+    state: Any
+    chance_logits: tf.Tensor
+    value: tf.Tensor
+
+
+class StochasticModel(NamedTuple):
+    """A model whose step has two halves. Every search takes it in place of a `ModelStep`.
+
+    Attributes:
+        afterstate: Maps a state `[B, ...]` and an action to an `Afterstate`.
+        outcome: Maps that afterstate's `state` and an int32 outcome `[B]` to a `Step`.
+        num_outcomes: C.
+    """
+
+    afterstate: Callable[[Any, tf.Tensor], Afterstate]
+    outcome: Callable[[Any, tf.Tensor], Step]
+    num_outcomes: int
+
+
 class Result(NamedTuple):
     """The outcome of a search. No gradient flows through it.
 

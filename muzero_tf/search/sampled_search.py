@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from muzero_tf.search.records import ModelStep, Result, Root, Step
+from muzero_tf.search.records import ModelStep, Result, Root, Step, StochasticModel
 
 _REPEAT_LOGIT = -1e9
 
@@ -24,11 +24,11 @@ class Candidates(NamedTuple):
 
 def sampled(
     root: Root,
-    model_step: ModelStep,
+    model_step: ModelStep | StochasticModel,
     *,
     candidates: Candidates,
     propose: Callable[[Step], Candidates],
-    search: Callable[[Root, ModelStep], Result],
+    search: Callable[[Root, Any], Result],
 ) -> Result:
     """Runs `search` over each node's candidates, with the prior `(counts / K) * pi / beta`.
 
@@ -46,17 +46,27 @@ def sampled(
         fields are by candidate. A repeated action's statistics are at its first place.
     """
 
-    def step_by_index(node: tuple[Any, tf.Tensor], index: tf.Tensor) -> Step:
+    def chosen(node: tuple[Any, tf.Tensor], index: tf.Tensor) -> tuple[Any, tf.Tensor]:
         state, actions = node
-        step = model_step(state, tf.gather(actions, index, batch_dims=1))
+        return state, tf.gather(actions, index, batch_dims=1)
+
+    def with_candidates(step: Step) -> Step:
         proposed = propose(step)
         return step._replace(state=(step.state, proposed.actions), prior_logits=_prior(proposed)[0])
+
+    def by_index(model: ModelStep | StochasticModel) -> ModelStep | StochasticModel:
+        if not isinstance(model, StochasticModel):
+            return lambda node, index: with_candidates(model(*chosen(node, index)))
+        return model._replace(
+            afterstate=lambda node, index: model.afterstate(*chosen(node, index)),
+            outcome=lambda afterstate, code: with_candidates(model.outcome(afterstate, code)),
+        )
 
     logits, allowed = _prior(candidates)
     if root.legal_actions is not None:
         allowed &= tf.cast(root.legal_actions, tf.bool)
     node = (root.state, candidates.actions)
-    result = search(Root(node, logits, root.value, allowed), step_by_index)
+    result = search(Root(node, logits, root.value, allowed), by_index(model_step))
     return result._replace(action=tf.gather(candidates.actions, result.action, batch_dims=1))
 
 

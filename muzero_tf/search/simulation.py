@@ -6,6 +6,8 @@ unexpanded edge that selection would reach from it, and a node passes the link o
 to its parent. Selection is then one choice at the root and one look-up. A rule that reads the
 whole tree's bounds can change its mind anywhere; for it, an edge links to its child's first edge,
 and selection walks down.
+
+With a `StochasticModel`, each edge is also a chance node. `chance_nodes.py` has what that adds.
 """
 
 import math
@@ -14,8 +16,9 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from muzero_tf.search import checks, tree
-from muzero_tf.search.records import ModelStep, Result, Root
+from muzero_tf.search import chance_nodes, checks, tree
+from muzero_tf.search.chance_nodes import ChanceNodes
+from muzero_tf.search.records import ModelStep, Result, Root, StochasticModel
 from muzero_tf.search.tree import Bounds, Edges, Node, Nodes
 
 
@@ -41,7 +44,11 @@ def best_action(scores: tf.Tensor, allowed: tf.Tensor | None = None) -> tf.Tenso
 
 
 def simulate(
-    root: Root, model_step: ModelStep, rule: Rule, num_simulations: int, max_depth: int | None
+    root: Root,
+    model: ModelStep | StochasticModel,
+    rule: Rule,
+    num_simulations: int,
+    max_depth: int | None,
 ) -> Node:
     """Grows a tree under each checked root, and returns the roots with their statistics."""
     num_actions = root.prior_logits.shape[1]
@@ -50,8 +57,8 @@ def simulate(
     roots = tree.ROOT_SLOT * batch_size + tf.range(batch_size)  # [B]
 
     def simulation(
-        i: tf.Tensor, states: Any, nodes: Nodes, edges: Edges, bounds: Bounds
-    ) -> tuple[tf.Tensor, Any, Nodes, Edges, Bounds]:
+        i: tf.Tensor, states: Any, nodes: Nodes, edges: Edges, bounds: Bounds, chance: Any
+    ) -> tuple[tf.Tensor, Any, Nodes, Edges, Bounds, Any]:
         # Selection.
         action = rule.at_root(tree.read_node(nodes, edges, roots), bounds, i)
         edge = roots * num_actions + action
@@ -63,7 +70,15 @@ def simulate(
 
         # Expansion.
         state = tf.nest.map_structure(lambda buffer: tree.read(buffer, parent), states)
-        step = checks.step(model_step(state, edge - parent * num_actions), root)
+        action = edge - parent * num_actions
+        slot, child = tree.ROOT_SLOT + 1 + i, roots + (1 + i) * batch_size
+        if isinstance(model, StochasticModel):
+            chance, step = chance_nodes.expand(
+                chance, model, root, state, action, edge, slot, child
+            )
+        else:
+            step = model(state, action)
+        step = checks.step(step, root)
         leaf = Nodes(
             parent_edge=edge,
             depth=tree.read(nodes.depth, parent) + 1,
@@ -73,8 +88,8 @@ def simulate(
             logits=step.prior_logits,
             prior=tf.nn.softmax(step.prior_logits),
         )
-        states, nodes = tree.write_slot((states, nodes), tree.ROOT_SLOT + 1 + i, (step.state, leaf))
-        link = (roots + (1 + i) * batch_size) * num_actions
+        states, nodes = tree.write_slot((states, nodes), slot, (step.state, leaf))
+        link = child * num_actions
         if not rule.reads_bounds:
             unvisited = tf.zeros_like(leaf.prior)
             fresh = Node(leaf.value[:, None], leaf.logits, leaf.prior, unvisited, unvisited)
@@ -85,8 +100,7 @@ def simulate(
 
         # Backup.
         g = step.reward + step.discount * step.value
-        edges, bounds = _back_up(nodes, edges, bounds, rule, edge, g, link)
-        return i + 1, states, nodes, edges, bounds
+        return i + 1, states, nodes, *_back_up(nodes, edges, bounds, chance, rule, child, g, link)
 
     zeros = tf.zeros_like(root.value)
     first = Nodes(
@@ -102,8 +116,12 @@ def simulate(
     num_edges = num_slots * batch_size * num_actions
     edges = Edges(visits=tf.zeros([num_edges]), q=tf.zeros([num_edges]), link=tf.range(num_edges))
     bounds = Bounds(low=zeros[:, None] + math.inf, high=zeros[:, None] - math.inf)
-    _, _, nodes, edges, _ = tf.while_loop(
-        lambda i, *_: i < num_simulations, simulation, (0, states, nodes, edges, bounds)
+    chance: ChanceNodes | tuple[()] = ()
+    if isinstance(model, StochasticModel):
+        num_outcomes = checks.count("num_outcomes", model.num_outcomes)
+        chance = chance_nodes.allocate(roots, num_slots, num_edges, num_outcomes)
+    _, _, nodes, edges, *_ = tf.while_loop(
+        lambda i, *_: i < num_simulations, simulation, (0, states, nodes, edges, bounds, chance)
     )
     return tree.read_node(nodes, edges, roots)
 
@@ -142,12 +160,13 @@ def _back_up(
     nodes: Nodes,
     edges: Edges,
     bounds: Bounds,
+    chance: Any,
     rule: Rule,
-    edge: tf.Tensor,
+    child: tf.Tensor,
     g: tf.Tensor,
     link: tf.Tensor,
-) -> tuple[Edges, Bounds]:
-    """Updates the path from `edge` to the root, given that edge's return G and new link, `[B]`.
+) -> tuple[Edges, Bounds, Any]:
+    """Updates the path from `child` to the root, given its edge's return G and new link, `[B]`.
 
     At each edge, `Q <- (N Q + G) / (N + 1)` and `N <- N + 1`. The return of the edge above it is
     `R + discount * G`.
@@ -155,12 +174,17 @@ def _back_up(
     num_actions = nodes.num_actions
 
     def step_up(
-        edge: tf.Tensor, g: tf.Tensor, link: tf.Tensor, edges: Edges, bounds: Bounds
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, Edges, Bounds]:
+        edge: tf.Tensor, g: tf.Tensor, link: tf.Tensor, edges: Edges, bounds: Bounds, below: Any
+    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, Edges, Bounds, Any]:
         at = edge[:, None]
         visits = tf.tensor_scatter_nd_add(edges.visits, at, tf.ones_like(g))
         q = tf.gather(edges.q, edge)
-        q += (g - q) / tf.gather(visits, edge)
+        if below:
+            chance, expected, link = chance_nodes.back_up(*below, g, link)
+            # The nodes above are handed the return that would have moved a mean as far.
+            q, g = expected, q + tf.gather(visits, edge) * (expected - q)
+        else:
+            q += (g - q) / tf.gather(visits, edge)
         edges = Edges(
             visits=visits,
             q=tf.tensor_scatter_nd_update(edges.q, at, q),
@@ -178,9 +202,18 @@ def _back_up(
             action = rule.below_root(tree.read_node(nodes, edges, node), bounds)
             link = tf.gather(edges.link, link + action)
         g = tree.read(nodes.reward, node) + tree.read(nodes.discount, node) * g
-        return tree.read(nodes.parent_edge, node), g, link, edges, bounds
+        return tree.read(nodes.parent_edge, node), g, link, edges, bounds, below and (chance, node)
 
-    *_, edges, bounds = tf.while_loop(
-        lambda edge, *_: tf.reduce_max(edge) > tree.SINK, step_up, (edge, g, link, edges, bounds)
+    # Only chance nodes need to know which child the path comes from.
+    start = (
+        tree.read(nodes.parent_edge, child),
+        g,
+        link,
+        edges,
+        bounds,
+        chance and (chance, child),
     )
-    return edges, bounds
+    *_, edges, bounds, below = tf.while_loop(
+        lambda edge, *_: tf.reduce_max(edge) > tree.SINK, step_up, start
+    )
+    return edges, bounds, below and below[0]

@@ -67,7 +67,8 @@ def play(
         reset()
         (observation, info), total, over = env.reset(seed=first_seed + episode), 0.0, False
         while not over:
-            observation, reward, *ends, info = env.step(act(observation, info.get("action_mask")))
+            seen = env.state if type(env).__name__ == "OpenSpielEnv" else observation
+            observation, reward, *ends, info = env.step(act(seen, info.get("action_mask")))
             total, over = total + float(reward), any(ends)
         returns.append(total)
     return {"score": statistics.mean(returns), "error": statistics.stdev(returns) / episodes**0.5}

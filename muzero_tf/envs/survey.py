@@ -20,6 +20,7 @@ _LOWEST_DISCOUNT, _USUAL_DISCOUNT, _FAR_DISCOUNT, _HIGHEST_DISCOUNT = 0.95, 0.99
 _OFFSET_RATIO = 10  # An offset is this many times the range of the rewards.
 _HEAVY_TAIL_RATIO = 1000
 _SPARSE_SHARE = 0.1
+_BRIEF_STEPS = 8
 _CHANCE_STEPS = 40
 _GENERATORS = np.random.Generator | np.random.RandomState | random.Random
 
@@ -82,6 +83,12 @@ class Survey:
         """Whether an action seems able to end an episode."""
         return not self._set_length and any(episode.terminated for episode in self._played[0])
 
+    def brief_length(self) -> int:
+        """The longest episode's steps, if all terminate within a few. Otherwise 0."""
+        episodes = self._played[0]
+        longest = max((len(x.rewards) for x in episodes), default=0)
+        return longest if longest <= _BRIEF_STEPS and all(x.terminated for x in episodes) else 0
+
     def has_heavy_tail(self) -> bool:
         """Whether some rewards are vastly larger than the common ones."""
         sizes = np.abs(self._rewards - self.reward_offset())
@@ -100,7 +107,10 @@ class Survey:
         return self.has_sparse_rewards() and 2 * sum(x.terminated for x in episodes) < len(episodes)
 
     def has_chance(self) -> bool:
-        """Plays a few steps twice, with the environment's generators moved on the second time."""
+        """Plays a few steps twice, with the environment's generators moved on the second time.
+
+        It misses much. Only a subclass of `MuZeroConfig` asks, to keep the first release's recipes.
+        """
         if self.source is None:
             return False
         passes = []

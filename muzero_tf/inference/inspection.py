@@ -10,6 +10,7 @@ import numpy as np
 
 from muzero_tf import seeding
 from muzero_tf.agents.muzero.diagnostics import explanation
+from muzero_tf.agents.muzero.diagnostics.search_tree import search_tree
 from muzero_tf.agents.muzero.policy import MuZeroPolicy
 from muzero_tf.core.acting import evaluator
 from muzero_tf.envs.environment import Environment
@@ -75,7 +76,7 @@ def _explain(
         raise UserError(f"--explain_step must be below {length}, the length of this episode.")
     seen = explanation.histories(episode, policy.initial_memory(1))
     legal = episode.states[at].legal_actions
-    root, chosen = explanation.search_tree(policy.algorithm, policy.model, seen[at], legal)
+    root, chosen = search_tree(policy.algorithm, policy.model, seen[at], legal)
     beliefs = explanation.beliefs(policy.model, episode, seen, at)
 
     def name_action(action: Any) -> str:

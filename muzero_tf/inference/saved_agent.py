@@ -1,5 +1,6 @@
 """What `muzero_tf.load` returns for an agent that plays an environment."""
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from muzero_tf.envs.spaces import Observation
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 
-if TYPE_CHECKING:  # It imports TensorFlow.
+if TYPE_CHECKING:  # They import TensorFlow.
     from muzero_tf.core.contract import Policy
+    from muzero_tf.inference.planning import Plan, Planner
 
 
 class SavedAgent:
@@ -38,13 +40,17 @@ class SavedAgent:
             legal_actions: a 0/1 mask indexed by `action - start`. An agent that was trained with
                 masks needs it, unless the observation holds it.
         """
-        encoded, mask = self._read(observation, legal_actions)
-        if mask is None and self._spec.masked:
-            raise UserError("This agent was trained with action masks. Pass legal_actions.")
-        legal = self._legal(mask)
+        encoded, legal = self._read_to_act(observation, legal_actions)
         decision = self._policy.step(encoded, legal, self._memory, self._seed, explore=False)
         self._memory = decision.memory
         return self._spec.decode_action(decision.action[0])
+
+    def plan(self, observation: Any, legal_actions: Any = None) -> "Plan":
+        """MuZero's search: the action of `act`, what each action is worth, and the line ahead.
+
+        For an agent that remembers, call it before `act` on the same observation.
+        """
+        return self._planner.plan(*self._read_to_act(observation, legal_actions), self._memory)
 
     def value(self, observation: Any, legal_actions: Any = None) -> float:
         """The expected discounted return of the player about to move, in reward units.
@@ -56,6 +62,18 @@ class SavedAgent:
         # The mask that comes with an episode's last observation may allow nothing.
         legal = self._legal(mask if np.any(mask) else None)
         return float(self._policy.value(encoded, legal, self._memory)[0])
+
+    @functools.cached_property
+    def _planner(self) -> "Planner":
+        from muzero_tf.inference.planning import Planner  # It imports TensorFlow.
+
+        return Planner(self._policy)
+
+    def _read_to_act(self, observation: Any, legal_actions: Any) -> tuple[Observation, np.ndarray]:
+        encoded, mask = self._read(observation, legal_actions)
+        if mask is None and self._spec.masked:
+            raise UserError("This agent was trained with action masks. Pass legal_actions.")
+        return encoded, self._legal(mask)
 
     def _legal(self, mask: Any) -> np.ndarray:
         if mask is not None and self._spec.action_vector:

@@ -6,26 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from muzero_tf.agents.muzero.diagnostics.explanation import Beliefs, TreeNode
+from muzero_tf.agents.muzero.diagnostics.explanation import Beliefs
+from muzero_tf.agents.muzero.diagnostics.search_tree import TreeNode
 from muzero_tf.reporting import figures
 
 _MOST_NODES = 40
+_CERTAIN = 0.95
 
 
 def draw_tree(
     root: TreeNode, chosen: Any, name_action: Callable[[Any], str], title: str, path: Path
 ) -> Path:
     """Depth runs to the right. Of a large tree, the most visited nodes are drawn."""
+    _hide_certain_outcomes(root)
     every = list(_walk(root))[1:]
     # A stable sort keeps each parent, which has at least its child's visits, before the child.
-    ranked = sorted(every, key=lambda node: -len(node.returns))
+    ranked = sorted(every, key=lambda node: -node.visits)
     played = [node for node in root.children.values() if np.array_equal(node.action, chosen)]
     shown = {id(node) for node in ranked[:_MOST_NODES] + played}
     places: dict[int, tuple[int, float]] = {}
     rows = iter(range(len(shown) + 1))
 
     def place(node: TreeNode, depth: int) -> float:
-        children = sorted(node.children.values(), key=lambda child: -len(child.returns))
+        children = sorted(node.children.values(), key=lambda child: -child.visits)
         below = [place(child, depth + 1) for child in children if id(child) in shown]
         places[id(node)] = depth, float(np.mean(below)) if below else next(rows)
         return places[id(node)][1]
@@ -37,24 +40,44 @@ def draw_tree(
     for node in (node for node in [root, *every] if id(node) in places):
         text, colour = f"root\nv {node.value:.4g}", "0.9"
         if node.parent is not None:
-            text = (
-                f"{figures.literal(name_action(node.action))}, N {len(node.returns)}\n"
-                f"Q {np.mean(node.returns):.4g}\nr {node.reward:.3g}, v {node.value:.4g}"
-            )
-            colour = "gold" if any(node is x for x in played) else "white"
-            width = 0.5 + 5 * len(node.returns) / len(ranked[0].returns)
+            text = _label(node, name_action)
+            colour = "gold" if node in played else "white" if node.odds is None else "lightblue"
+            width = 0.5 + 5 * node.visits / ranked[0].visits
             line = zip(places[id(node.parent)], places[id(node)], strict=True)
             axes.plot(*line, color="tab:blue", linewidth=width, alpha=0.6)
-        box = dict(boxstyle="round", facecolor=colour, edgecolor="0.5")
+        box = dict(
+            boxstyle="round" if node.odds is None else "sawtooth", facecolor=colour, edgecolor="0.5"
+        )
         axes.text(*places[id(node)], text, ha="center", va="center", size=8, bbox=box)
     hidden = f" {len(every) - len(shown)} rarer nodes are left out." * (len(every) > len(shown))
+    has_chance = any(node.odds is not None for node in every)
     axes.set(xlim=(-0.5, depth + 0.5), ylim=(last_row + 0.6, -0.6), yticks=[])
     axes.set(xticks=range(int(depth) + 1), title=figures.literal(title))
     axes.set_xlabel(
-        "depth\nN: visits. Q: their mean return. r, v: predicted reward and value. Gold: chosen."
+        "depth\nN: visits. Q: expected return. r, v: predicted reward and value. Gold: chosen."
+        + "\nJagged: a chance node. p: the probability of an outcome." * has_chance
         + hidden
     )
     return figures.save(figure, path)
+
+
+def _label(node: TreeNode, name_action: Callable[[Any], str]) -> str:
+    assert node.parent is not None
+    if node.parent.odds is None:
+        name = figures.literal(name_action(node.action))
+    else:
+        name = f"outcome {node.action}, p {node.parent.odds[node.action]:.2f}"
+    text = f"{name}, N {node.visits}\nQ {node.q:.4g}"
+    return text if node.odds is not None else f"{text}\nr {node.reward:.3g}, v {node.value:.4g}"
+
+
+def _hide_certain_outcomes(root: TreeNode) -> None:
+    """Puts in the place of each chance node that is no matter of chance its only child."""
+    for key, node in root.children.items():
+        if node.odds is not None and node.odds.max() > _CERTAIN and len(node.children) == 1:
+            (child,) = node.children.values()
+            child.action, child.parent, root.children[key] = node.action, root, child
+        _hide_certain_outcomes(root.children[key])
 
 
 def _walk(node: TreeNode) -> Iterator[TreeNode]:

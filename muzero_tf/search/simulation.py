@@ -180,7 +180,7 @@ def _back_up(
         visits = tf.tensor_scatter_nd_add(edges.visits, at, tf.ones_like(g))
         q = tf.gather(edges.q, edge)
         if below:
-            chance, expected, link = chance_nodes.back_up(*below, g, link)
+            chance, expected, link = chance_nodes.back_up(below[0], below[1], g, link)
             # The nodes above are handed the return that would have moved a mean as far.
             q, g = expected, q + tf.gather(visits, edge) * (expected - q)
         else:

@@ -9,6 +9,7 @@ from PIL import Image
 import muzero_tf
 from muzero_tf import UserError, seeding
 from muzero_tf.agents.muzero.diagnostics import explanation
+from muzero_tf.agents.muzero.diagnostics.search_tree import search_tree
 from muzero_tf.core.acting import evaluator
 from muzero_tf.envs.vector.recording import RecordingBatch
 from muzero_tf.inference.config import EvaluateConfig
@@ -28,14 +29,12 @@ def test_the_tree_is_the_compiled_search_s_and_the_returns_are_real(name, tmp_pa
     evaluator.finish(evaluator.play_episodes(policy, envs, 1, 1000, np.random.default_rng(0)))
     (episode,), memory = envs.episodes, policy.initial_memory(1)
     seen, first = explanation.histories(episode, memory), episode.states[0]
-    root, chosen = explanation.search_tree(
-        policy.algorithm, policy.model, seen[0], first.legal_actions
-    )
+    root, chosen = search_tree(policy.algorithm, policy.model, seen[0], first.legal_actions)
 
     batch = tuple(leaf[None] for leaf in first.observation), first.legal_actions[None]
     result = policy.step(*batch, memory, seeding.greedy_seed(), explore=False).analysis
     np.testing.assert_allclose(chosen, result.action[0], atol=1e-5)
-    edges = [(len(node.returns), np.mean(node.returns)) for node in root.children.values()]
+    edges = [(node.visits, node.q) for node in root.children.values()]
     visits, q = result.visit_counts[0], result.q_values[0]
     expected = list(zip(visits[visits > 0], q[visits > 0], strict=True))
     np.testing.assert_allclose(sorted(edges), sorted(expected), rtol=1e-3, atol=1e-4)

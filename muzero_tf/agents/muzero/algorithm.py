@@ -110,7 +110,8 @@ class MuZero:
 
     def unroll(self, model: LearnedModel, batch: Batch) -> loss.Unrolled:
         """The model's predictions along the actions that were taken."""
-        return loss.unroll(model, self.encode(model, batch.history, batch, view=1), batch)
+        root = self.encode(model, batch.history, batch, view=1)
+        return loss.unroll(model, root, batch, model.dynamics)
 
     def log_policy(self, unrolled: loss.Unrolled) -> tf.Tensor:
         """log p of the actions that the batch's `policies` weigh."""

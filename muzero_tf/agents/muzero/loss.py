@@ -1,6 +1,6 @@
 """Equation 1 of the paper, with the gradient scaling of its appendix G."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -50,11 +50,11 @@ def loss_terms(unrolled: Unrolled, log_p: tf.Tensor, value_weight: float) -> dic
     return terms
 
 
-def unroll(model: LearnedModel, root: tf.Tensor, batch: Batch) -> Unrolled:
+def unroll(model: LearnedModel, root: tf.Tensor, batch: Batch, g: Any) -> Unrolled:
     """Applies g along the batch's actions, and f to every state."""
     states, carried = [root], root
     for action in tf.unstack(batch.actions, axis=1):
-        states.append(model.dynamics(carried, action))
+        states.append(g(carried, action))
         carried = ops.scale_gradient(states[-1], 0.5)  # The heads read the unscaled state.
     all_states = tf.concat(states, 0)
     heads = (*model.prediction_logits(all_states), model.outcome_logits(tf.concat(states[1:], 0)))

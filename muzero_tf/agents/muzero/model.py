@@ -58,7 +58,10 @@ class LearnedModel(keras.Model):
 
     def recurrent_inference(self, state: tf.Tensor, action: tf.Tensor) -> search.Step:
         """r_k, s_k = g(s_k-1, a_k), then p_k, v_k = f(s_k)."""
-        state = self.dynamics(state, action)
+        return self.step_to(self.dynamics(state, action))
+
+    def step_to(self, state: tf.Tensor) -> search.Step:
+        """All that the heads say of an imagined state, and of the step that led to it."""
         outcome = self.outcome_logits(state)
         reward = self.reward_support.decode(tf.nn.softmax(outcome["reward"]))
         discount = tf.fill(tf.shape(reward), self.discount)

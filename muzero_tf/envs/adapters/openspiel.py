@@ -82,6 +82,12 @@ def describe(game: Any) -> str:
     return f"{kind.short_name}({','.join(changed)})" if changed else kind.short_name
 
 
+def is_deterministic(description: str) -> bool:
+    """Whether a game declares that it has no chance moves."""
+    kind = load_game(description).get_type()
+    return kind.chance_mode == kind.ChanceMode.DETERMINISTIC
+
+
 def player_to_move(state: Any, game: str) -> int:
     """Whose turn it is in a state that a user has passed, which must be one of `game`."""
     if not hasattr(state, "get_game") or describe(state.get_game()) != game:

@@ -91,7 +91,8 @@ def test_unroll_halves_the_gradient_between_dynamics_steps_only():
     root, model = tf.Variable([[1.0]]), ScalarNetworks()
     model.dynamics = lambda state, action: 3 * state + action
     with tf.GradientTape(persistent=True) as tape:
-        states = unroll(model, root, batch_of()._replace(actions=tf.constant([[1.0, 2, 3]]))).states
+        batch = batch_of()._replace(actions=tf.constant([[1.0, 2, 3]]))
+        states = unroll(model, root, batch, model.dynamics).states
     assert [float(state[0, 0]) for state in states] == [1, 4, 14, 45]
     assert [float(tape.gradient(state, root)[0, 0]) for state in states[1:]] == [3, 4.5, 6.75]
 

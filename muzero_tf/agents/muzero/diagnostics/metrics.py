@@ -17,6 +17,8 @@ from muzero_tf.replay.buffer import ReplayBuffer, Sample
 
 _log = logging.getLogger(__name__)
 
+_NEARLY_ALL, _LASTING_UPDATES = 0.9, 1000
+
 
 class Record(NamedTuple):
     """What a train step hands back for the log. Every tensor has a leading axis.
@@ -83,10 +85,11 @@ def histograms(
 
 
 class UpdateMonitor:
-    """Stops a run whose loss is not finite, and warns once of a support that is too narrow."""
+    """Stops a run whose loss is not finite, and warns once of too few bins or chance codes."""
 
     def __init__(self) -> None:
         self._warned_of: set[str] = set()
+        self._updates_short_of_codes = 0
 
     def check(self, record: Record, norms: np.ndarray) -> Metrics:
         """Returns the scalars to log."""
@@ -101,5 +104,19 @@ class UpdateMonitor:
                     "with a lower --discount, or with a larger --%s_support and --%s_bins.",
                     *(name, largest, limit, name, name),
                 )
+        if "chance/share_in_use" in record.logged:
+            self._watch_codes(record.logged["chance/share_in_use"])
         losses |= {name: total.mean() for name, total in record.totals.items()}
         return {f"loss/{name}": loss for name, loss in losses.items()} | record.logged
+
+    def _watch_codes(self, shares: np.ndarray) -> None:
+        """All codes seem used until sigma has learned, so the shortage must last."""
+        is_short = shares.mean() > _NEARLY_ALL
+        self._updates_short_of_codes = is_short * (self._updates_short_of_codes + len(shares))
+        if self._updates_short_of_codes > _LASTING_UPDATES and "codes" not in self._warned_of:
+            self._warned_of.add("codes")
+            _log.warning(
+                "Nearly all of the chance codes are in use, so the model may be merging outcomes "
+                "that differ. Values are still right on average, but the search sees less of the "
+                "risk. Start a run with a larger --chance_codes if that matters."
+            )

@@ -54,6 +54,14 @@ class Head(Layer):
         return tf.reshape(self.outputs(hidden), [-1, *x.shape[1:-1], self.outputs.units])
 
 
+class Prediction(NamedTuple):
+    """What follows an afterstate."""
+
+    state: tf.Tensor  # `[B, units]`, which the model's `as_state` turns into the next state.
+    reward: tf.Tensor  # `[B]` outputs of the reward head.
+    ends: tf.Tensor  # `[B]` logits of termination.
+
+
 class Transition(Layer):
     """What follows an afterstate: the next state, the reward, and whether the episode ends."""
 
@@ -62,10 +70,10 @@ class Transition(Layer):
         self.change = base.layers.linear(state_size, 1, blueprint.rng, "change")
         self.outcome = base.layers.output(2, "outcome")
 
-    def call(self, state: tf.Tensor, afterstate: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """The next state, the reward head's `[B]` output, and the `[B]` logit of termination."""
+    def call(self, state: tf.Tensor, afterstate: tf.Tensor) -> Prediction:
+        """Where there is chance, it is the mean of the outcomes."""
         following = base.layers.normalize(state + self.change(afterstate))
-        return following, *tf.unstack(self.outcome(afterstate), axis=1)
+        return Prediction(following, *tf.unstack(self.outcome(afterstate), axis=1))
 
 
 class Dial(Layer):
@@ -103,6 +111,11 @@ class Node(NamedTuple):
     value: tf.Tensor  # What the search has been told that the state is worth.
     baseline: tf.Tensor  # Q of the policy's own choice here.
     trust: tf.Tensor  # The share of an action's advantage over that which counts.
+    goes_on: tf.Tensor  # The probability that the step into this state did not end the episode.
+
+    def worth(self, q: tf.Tensor) -> tf.Tensor:
+        """What the search is told of an action with this Q."""
+        return self.value + self.trust * (q - self.baseline)
 
 
 class AfterstateModel(LearnedModel):
@@ -111,43 +124,80 @@ class AfterstateModel(LearnedModel):
     A head's output y stands for `knee * sinh(y)`, so one head spans any size of value.
     """
 
+    TAKES_IMAGINED_VALUES = False  # Whether the search does, after all.
+
+    def __init__(self, blueprint: Any, *networks: Any) -> None:
+        super().__init__(blueprint, *networks)
+        root = self.initial_inference(base.blank_history(blueprint.spec, blueprint.config.history))
+        self.recurrent_inference(root.state, self.own_choice(root.prior_logits))  # Makes variables.
+
     def make_networks(self, blueprint: Any, makers: Mapping[str, base.MakeNetwork]) -> tf.Tensor:
         config, spec = blueprint.config, blueprint.spec
+        self._paid_steps = config.paid_steps
         self._trust, self._draws = config.model_trust, action_policy(spec)
-        self.representation = makers["representation"](blueprint)
-        self.afterstate = layer(Afterstate)(blueprint)
-        self.q_heads = [layer(Head)(blueprint, 1, f"q_{i}") for i in range(2)]
-        self.policy = layer(Head)(blueprint, blueprint.sizes.policy, "policy")
         self.temperature = layer(Dial)(0.003, 1e-6, 0.03, "temperature")
         self.error_size = layer(Dial)(0.02, 1e-4, 1.0, "error_size")
         first = keras.initializers.Constant(float(blueprint.rng.integers(2**23)))
         self.noise_seed = self.add_weight(
             (), first, dtype="float32", trainable=False, name="noise_seed", autocast=False
         )
-        state = flattened(self.representation(*base.blank_history(spec, config.history)))
-        self.transition = layer(Transition)(blueprint, state.shape[1])
-        afterstate = self.afterstate(state, self.own_choice(self.policy(state))[:, None])
-        self.q_outputs(afterstate)
-        self.transition(state, afterstate[:, 0])
-        return state
+        self.make_parts(blueprint, makers)
+        return flattened(self.representation(*base.blank_history(spec, config.history)))
+
+    def make_parts(self, blueprint: Any, makers: Mapping[str, base.MakeNetwork]) -> None:
+        """The networks, all dense but for h."""
+        self.representation = makers["representation"](blueprint)
+        self.afterstate = layer(Afterstate)(blueprint)
+        self.q_heads = [layer(Head)(blueprint, 1, f"q_{i}") for i in range(2)]
+        self.policy = layer(Head)(blueprint, blueprint.sizes.policy, "policy")
+        blank = base.blank_history(blueprint.spec, blueprint.config.history)
+        self.transition = layer(Transition)(
+            blueprint, flattened(self.representation(*blank)).shape[1]
+        )
 
     def initial_inference(self, history: base.History) -> base.Root:
         """The value is Q of the policy's own choice."""
         state = flattened(self.representation(*self.preprocess(history)))
-        logits = self.policy(state)
-        value = self._q(state, self.own_choice(logits))[0]
-        return base.Root(Node(state, value, value, tf.ones_like(value)), logits, value)
+        logits = self.policy_logits(state)
+        value = self.q_value(state, self.own_choice(logits))[0]
+        one = tf.ones_like(value)
+        return base.Root(Node(state, value, value, one, one), logits, value)
 
     def recurrent_inference(self, node: Node, action: tf.Tensor) -> base.search.Step:
+        """A step to the mean of the outcomes."""
+        q, afterstate = self.q_value(node.state, action)
+        return self.step(node, q, self.transition(node.state, afterstate))
+
+    def step(self, node: Node, q: tf.Tensor, predicted: Prediction) -> base.search.Step:
         """A step whose reward and value add up to Q(s, a), as far as that is trusted."""
-        q, afterstate = self._q(node.state, action)
-        state, reward, ends = self.transition(node.state, afterstate)
-        reward, logits = decoded(reward, self.reward_scale()), self.policy(state)
+        state, reward = (
+            self.as_state(predicted.state),
+            decoded(predicted.reward, self.reward_scale()),
+        )
+        logits, goes_on = self.policy_logits(state), tf.sigmoid(-predicted.ends)
+        baseline = self.q_value(state, self.own_choice(logits))[0]
+        worth, trust = node.worth(q), node.trust * self._trust
+        if self.TAKES_IMAGINED_VALUES:
+            worth += trust * (reward + self.discount * goes_on * baseline - q)
+        # The value makes up what the reward lacks of that worth, so the discount is never 0. An
+        # episode's end takes away the trust instead, and then nothing below it counts.
         discount = tf.fill(tf.shape(q), max(self.discount, 1e-3))
-        value = (node.value + node.trust * (q - node.baseline) - reward) / discount
-        baseline = self._q(state, self.own_choice(logits))[0]
-        following = Node(state, value, baseline, node.trust * self._trust * tf.sigmoid(-ends))
+        value = (worth - reward) / discount
+        following = Node(state, value, baseline, trust * goes_on, goes_on)
         return base.search.Step(following, reward, discount, logits, value)
+
+    def policy_logits(self, state: tf.Tensor, legal: tf.Tensor | None = None) -> tf.Tensor:
+        """The policy head's outputs. The caller applies the mask, if it gives one."""
+        return self.policy(state)
+
+    def as_state(self, predicted: tf.Tensor) -> tf.Tensor:
+        """The state that a prediction stands for."""
+        return tf.cast(predicted, self.afterstate.compute_dtype)
+
+    def state_loss(self, predicted: tf.Tensor, real: tf.Tensor) -> tf.Tensor:
+        """`[B]` mean squared errors."""
+        errors = tf.cast(predicted, tf.float32) - tf.cast(real, tf.float32)
+        return tf.reduce_mean(tf.square(errors), axis=-1)
 
     def own_choice(self, logits: tf.Tensor) -> tf.Tensor:
         """The policy's likeliest action."""
@@ -165,10 +215,11 @@ class AfterstateModel(LearnedModel):
 
     def value_scale(self) -> tf.Tensor:
         """The knee of the Q heads: about the sum of the rewards within the horizon."""
-        unit, horizon = self.scales.reward_unit, 1 / max(1 - self.discount, 1e-3)
+        unit, horizon = self.scales.reward_unit, 1 / max(1 - self.discount, 1 / self._paid_steps)
         return unit.size * tf.maximum(2 * horizon * unit.density, _LOWEST_VALUE_KNEE)
 
-    def _q(self, state: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def q_value(self, state: tf.Tensor, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """`[B]` Q(s, a), and the afterstate."""
         afterstate = self.afterstate(state, action[:, None])[:, 0]
         outputs = tf.reduce_mean(self.q_outputs(afterstate), axis=-1)
         return decoded(outputs, self.value_scale()), afterstate

@@ -3,7 +3,7 @@
 The model's step is split in two. The afterstate phi(s, a) carries Q(s, a), and the next state
 follows from it. Q learns the worth of the present policy from any old step in replay, so the
 search compares actions that were measured and not only imagined. `afterstate_model.py` has the
-networks.
+networks, and `afterstate_acting.py` the choice of a move.
 """
 
 from __future__ import annotations
@@ -15,14 +15,15 @@ import numpy as np
 
 from muzero_tf.agents.muzero.config import PaperConfig
 from muzero_tf.agents.muzero.extensions import batches
+from muzero_tf.agents.muzero.extensions.afterstate_acting import AfterstateActing, gumbel_noise
 from muzero_tf.agents.muzero.extensions.afterstate_model import (
     AfterstateModel,
+    Prediction,
     action_policy,
     decoded,
     flattened,
 )
 from muzero_tf.agents.muzero.extensions.deferred import (
-    Extension,
     LearnedModel,
     base,
     mixed,
@@ -36,9 +37,6 @@ from muzero_tf.replay.buffer import ReplayBuffer, Sample
 # An error counts up to this many times the prediction's own size. A rare, large reward that keeps
 # coming raises the prediction and so this bound, until it counts in full. A single one never does.
 _LARGEST_ERROR = 30.0
-_BOLDNESS = (1.0, 0.125, 0.5, 4.0)  # Multiples of the temperature, for the rows in turn.
-_HELD_STEPS = 24
-_HEAD_START = 0.3  # As a share of the usual error of Q.
 _ENTROPY_SHARE = 0.5  # Of the most that a choice among the candidates could have.
 _FIRST_ENTROPY, _LAST_ENTROPY = 0.0, -2.0  # Nats for each continuous entry, which spans 2.
 
@@ -58,10 +56,17 @@ class AfterstatesConfig(PaperConfig):
         at_least=0,
         at_most=1,
     )
+    paid_steps: int = option(
+        1000,
+        "With afterstates, about the most rewards that a value adds up. A number that is far too "
+        "high makes values less precise.",
+        at_least=1,
+        fixed=True,
+    )
 
     def unmet_needs(self) -> dict[str, tuple[str, ...]]:
         if not self.afterstates:
-            return super().unmet_needs() | {"--afterstates": ("model_trust",)}
+            return super().unmet_needs() | {"--afterstates": ("model_trust", "paid_steps")}
         supports = ("value_support", "value_bins", "reward_support", "reward_bins")
         targets = ("reanalyse_share", "bootstrap_actions", "shared_bootstrap")
         idle = (*supports, *targets, "normalize_rewards", "reconstruction_weight")
@@ -77,12 +82,16 @@ class Unrolled(NamedTuple):
     batch: base.Batch
     root: tf.Tensor  # `[B, units]`
     q: tf.Tensor  # `[B, K, 2]` outputs of the two heads, for the actions that were taken.
-    states: tf.Tensor  # `[B, K, units]` where each led.
-    rewards: tf.Tensor  # `[B, K]` outputs of the reward head.
-    ends: tf.Tensor  # `[B, K]` logits of termination.
+    predicted: Prediction  # `[B, K, ...]` where each led.
+    extras: dict[str, tf.Tensor]  # `[B, K, ...]` of `next_state`.
+
+    @property
+    def taken(self) -> tf.Tensor:
+        """`[B, K]` whether the step was really taken."""
+        return self.batch.in_episode[:, : self.q.shape[1]]
 
 
-class Afterstates(Extension):
+class Afterstates(AfterstateActing):
     """Replaces the value head and its targets, and trains the policy to follow Q."""
 
     config: Any
@@ -105,35 +114,6 @@ class Afterstates(Extension):
     def policy(self) -> Any:
         """How the policy head is read, if the actions are vectors."""
         return action_policy(self.spec)
-
-    def plan(
-        self, model: Any, history: base.History, legal: tf.Tensor, settings: base.SearchSettings
-    ) -> tuple[base.Result, dict[str, tf.Tensor]]:
-        """An actor draws its move from softmax(Q / temperature), over the actions searched.
-
-        The search's own draw would stretch the least difference in Q to a firm choice. This one
-        is uniform until some reward tells the actions apart.
-
-        Continuous candidates lie so close that the highest Q is mostly the largest error. So the
-        policy's own move, which is the first, stands unless another is clearly better.
-        """
-        result, stored = super().plan(model, history, legal, settings)
-        outputs = tf.asinh(result.q_values / model.value_scale())
-        outputs = tf.where(result.visit_counts > 0, outputs, -np.inf)
-        if self._is_continuous:
-            # Only every fourth actor heeds the search: Q needs the spread of the plain draws.
-            plain = (settings.explore > 0) & (tf.range(tf.shape(outputs)[0]) % len(_BOLDNESS) != 1)
-            lead = tf.where(plain, 1e3, _HEAD_START * model.error_size.read())
-            outputs += lead[:, None] * tf.one_hot(0, outputs.shape[1])
-        else:
-            noise = self._noise(model, outputs, settings)
-            outputs += settings.temperature * model.temperature.read() * noise
-        action = tf.argmax(outputs, 1, tf.int32)
-        if self.spec.action_vector:
-            action = tf.gather(stored["candidates"], action, batch_dims=1)
-        if not self._is_continuous:
-            action = tf.where(settings.explore > 0, action, result.action)
-        return result._replace(action=action), stored
 
     def find_window(
         self, replay: ReplayBuffer, sample: Sample, rng: np.random.Generator
@@ -158,9 +138,9 @@ class Afterstates(Extension):
         A policy that climbs Q's gradient still finds them, so it gets the lower of the two heads.
         """
         state = flattened(target.representation(*target.preprocess(history)))
-        logits, reduce = target.policy(state), tf.reduce_mean
+        legal = tf.reshape(batch.extras["bootstrap_legal"], [-1, self.spec.num_actions])
+        logits, reduce = target.policy_logits(state, legal), tf.reduce_mean
         if self.spec.action_vector is None:
-            legal = tf.reshape(batch.extras["bootstrap_legal"], logits.shape)
             logits = tf.where(legal, logits, base.IMPOSSIBLE)
         action = target.own_choice(logits)
         if self._is_continuous:
@@ -169,44 +149,74 @@ class Afterstates(Extension):
         outputs = target.q_outputs(target.afterstate(state, action[:, None])[:, 0])
         return decoded(reduce(outputs, axis=-1), target.value_scale())
 
+    def make_targets(self, target: Any, batch: base.Batch) -> base.Batch:
+        """Adds `next_states`, the `[B, K, units]` encodings of what was really seen."""
+        batch, (size, steps) = super().make_targets(target, batch), batch.actions.shape[:2]
+        seen = base.merge_leading_axes(batch.extras["observations"])
+        real = tf.stop_gradient(tf.reshape(self.encode(target, seen, batch, 2), [size, steps, -1]))
+        extras = batch.extras | {"next_states": real}
+        return batch._replace(values=batch.values[:, :steps], extras=extras)
+
     def unroll(self, model: Any, batch: base.Batch) -> Any:
         root = state = flattened(self.encode(model, batch.history, batch, view=1))
         steps = []
-        for action in tf.unstack(batch.actions, axis=1):
+        for k, action in enumerate(tf.unstack(batch.actions, axis=1)):
             afterstate = model.afterstate(state, action[:, None])[:, 0]
-            steps.append((model.q_outputs(afterstate), *model.transition(state, afterstate)))
-            state = base.ops.scale_gradient(steps[-1][1], 0.5)
-        batch = batch._replace(values=batch.values[:, : len(steps)])
-        return Unrolled(model, batch, root, *(tf.stack(x, 1) for x in zip(*steps, strict=True)))
+            mean = model.transition(state, afterstate)
+            state, extras = self.next_state(model, batch, k, afterstate, mean)
+            steps.append((model.q_outputs(afterstate), mean, extras))
+            state = base.ops.scale_gradient(state, 0.5)
+        stacked = tf.nest.map_structure(lambda *x: tf.stack(x, 1), *steps)
+        return Unrolled(model, batch, root, *stacked)
+
+    def next_state(
+        self, model: Any, batch: base.Batch, k: int, afterstate: tf.Tensor, mean: Prediction
+    ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
+        """Where an unroll goes on from after step k, and `[B, ...]` extras to keep of the step."""
+        return model.as_state(mean.state), {}
+
+    def model_losses(
+        self, model: Any, batch: base.Batch, k: int, predicted: Prediction
+    ) -> dict[str, base.Term]:
+        """Those of a prediction for step k."""
+        ended = batch.discounts[:, k] == 0
+        # The search takes no value from this head, so a rare, large reward need not disturb it.
+        l_r = _regression(predicted.reward, batch.rewards[:, k], model.reward_scale(), 1.0)[0]
+        l_end = tf.nn.sigmoid_cross_entropy_with_logits(tf.cast(ended, tf.float32), predicted.ends)
+        l_state = model.state_loss(predicted.state, batch.extras["next_states"][:, k])
+        return {
+            "reward": base.Term(l_r),
+            "termination": base.Term(l_end),
+            "consistency": base.Term(tf.where(ended, 0.0, l_state), self.config.consistency_weight),
+        }
+
+    def policy_loss(self, model: Any, state: tf.Tensor, batch: base.Batch) -> tf.Tensor:
+        """`[B]`, which also tunes the temperature."""
+        return (self._climb_q if self._is_continuous else self._follow_q)(model, state, batch)
 
     def loss_terms(self, unrolled: Any, target: Any) -> dict[str, base.Term]:
         model, batch = unrolled.model, unrolled.batch
-        steps = batch.actions.shape[1]
-        taken, ended = batch.in_episode[:, :steps], batch.discounts[:, :steps] == 0
 
-        def mean_over_steps(losses: tf.Tensor, mask: tf.Tensor = taken) -> tf.Tensor:
-            return tf.reduce_mean(tf.where(mask, losses, 0.0), axis=1)
+        def mean_over_steps(losses: tf.Tensor) -> tf.Tensor:
+            return tf.reduce_mean(tf.where(unrolled.taken, losses, 0.0), axis=1)
 
         q_loss, errors = _regression(unrolled.q, batch.values[..., None], model.value_scale())
         l_q = mean_over_steps(tf.reduce_mean(q_loss, axis=-1))
         # Q's errors are divided by their usual size, so that its share of the gradient is steady.
         size = model.error_size.read()
         l_q = l_q / size + model.error_size.loss(1 - tf.abs(errors[:, 0, 0]) / size)
-        # The search takes no value from this head, so a rare, large reward need not disturb it.
-        l_r = _regression(unrolled.rewards, batch.rewards[:, :steps], model.reward_scale(), 1.0)[0]
-        l_end = tf.nn.sigmoid_cross_entropy_with_logits(tf.cast(ended, tf.float32), unrolled.ends)
-        seen = base.merge_leading_axes(batch.extras["observations"])
-        real = tf.reshape(self.encode(target, seen, batch, view=2), unrolled.states.shape)
-        drift = tf.square(tf.cast(unrolled.states - tf.stop_gradient(real), tf.float32))
-        l_state = mean_over_steps(tf.reduce_mean(drift, axis=-1), taken & ~ended)
-        improve = self._climb_q if self._is_continuous else self._follow_q
-        return {
+        terms = {
             "value": base.Term(l_q, self.config.value_loss_weight),
-            "policy": base.Term(improve(model, tf.stop_gradient(unrolled.root), batch)),
-            "reward": base.Term(mean_over_steps(l_r)),
-            "termination": base.Term(mean_over_steps(l_end)),
-            "consistency": base.Term(l_state, self.config.consistency_weight),
+            "policy": base.Term(self.policy_loss(model, tf.stop_gradient(unrolled.root), batch)),
         }
+        by_step = [
+            self.model_losses(model, batch, k, Prediction(*(x[:, k] for x in unrolled.predicted)))
+            for k in range(batch.actions.shape[1])
+        ]
+        for name, term in by_step[0].items():
+            losses = tf.stack([each[name].loss for each in by_step], axis=1)
+            terms[name] = term._replace(loss=mean_over_steps(losses))
+        return terms
 
     def total_loss(
         self, unrolled: Any, terms: dict[str, tf.Tensor]
@@ -225,24 +235,17 @@ class Afterstates(Extension):
             "targets/value": batch.values,
             "targets/reward": batch.rewards[:, : batch.actions.shape[1]],
             "predictions/value": decoded(tf.reduce_mean(unrolled.q, -1), model.value_scale()),
-            "predictions/reward": decoded(unrolled.rewards, model.reward_scale()),
+            "predictions/reward": decoded(unrolled.predicted.reward, model.reward_scale()),
         }, {}
 
-    @property
-    def _is_continuous(self) -> bool:
-        return self.spec.action_dtype == "float32"
-
-    def _noise(self, model: Any, outputs: tf.Tensor, settings: base.SearchSettings) -> tf.Tensor:
-        """Gumbel noise, on a scale that differs by row, so that replay has errors and clean play.
-
-        Every fourth row keeps its noise for a while. Dithering seldom gets far from the start, and
-        repeating an action does (Dabney et al., 2021).
-        """
-        kind = tf.range(tf.shape(outputs)[0])[:, None] % len(_BOLDNESS)
-        gumbel, boldness = _gumbel(outputs, settings.seed + 2), tf.gather(_BOLDNESS, kind)
-        period = settings.env_steps // (_HELD_STEPS * self.config.num_envs)
-        seed = tf.stack([tf.cast(model.noise_seed, tf.int32), tf.cast(period, tf.int32)])
-        return boldness * tf.where(kind == len(_BOLDNESS) - 1, _gumbel(outputs, seed), gumbel)
+    def improved_policy(
+        self, model: Any, q: tf.Tensor, legal: tf.Tensor
+    ) -> tuple[base.Categorical, tf.Tensor]:
+        """softmax(Q / temperature) over legal `[B, C]` choices, and the temperature's loss."""
+        logits = tf.stop_gradient(q) / model.temperature.read()
+        improved = base.Categorical(tf.where(legal, logits, base.IMPOSSIBLE))
+        most = tf.math.log(tf.maximum(tf.reduce_sum(tf.cast(legal, tf.float32), axis=1), 1))
+        return improved, model.temperature.loss(improved.entropy() - _ENTROPY_SHARE * most)
 
     def _follow_q(self, model: Any, state: tf.Tensor, batch: base.Batch) -> tf.Tensor:
         """The cross-entropy from softmax(Q / temperature) to the policy, over a few candidates.
@@ -258,18 +261,17 @@ class Afterstates(Extension):
             legal = tf.ones_like(log_p, tf.bool)
         else:
             scores = tf.where(
-                batch.extras["legal"], logits / 2 + _gumbel(logits, seed), base.IMPOSSIBLE
+                batch.extras["legal"], logits / 2 + gumbel_noise(logits, seed), base.IMPOSSIBLE
             )
             scores, candidates = tf.math.top_k(scores, min(count, self.spec.num_actions))
             log_p, legal = tf.gather(logits, candidates, batch_dims=1), scores > base.IMPOSSIBLE
         q = tf.reduce_mean(model.q_outputs(model.afterstate(state, candidates)), axis=-1)
-        improved = tf.where(legal, tf.stop_gradient(q) / model.temperature.read(), base.IMPOSSIBLE)
-        improved = base.Categorical(improved)
-        policy = base.Categorical(tf.where(legal, log_p, base.IMPOSSIBLE))
-        most = tf.math.log(tf.maximum(tf.reduce_sum(tf.cast(legal, tf.float32), axis=1), 1))
-        return improved.kl(policy) + model.temperature.loss(
-            improved.entropy() - _ENTROPY_SHARE * most
-        )
+        improved, tuning = self.improved_policy(model, q, legal)
+        loss = improved.kl(base.Categorical(tf.where(legal, log_p, base.IMPOSSIBLE))) + tuning
+        if self.spec.masked:  # Below the search's root, only the policy keeps it off illegal moves.
+            allowed = tf.where(batch.extras["legal"], logits, base.IMPOSSIBLE)
+            loss += tf.reduce_logsumexp(logits, axis=1) - tf.reduce_logsumexp(allowed, axis=1)
+        return loss
 
     def _climb_q(self, model: Any, state: tf.Tensor, batch: base.Batch) -> tf.Tensor:
         """temperature log pi(a) - Q(s, a) at a draw a, as in Soft Actor-Critic."""
@@ -286,10 +288,6 @@ class Afterstates(Extension):
         )
         loss = log_p - tf.reduce_sum(gain, axis=1) / model.temperature.read()
         return 0.1 * loss + model.temperature.loss((-log_p - wanted) / action.shape[1])
-
-
-def _gumbel(like: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
-    return -tf.math.log(-tf.math.log(tf.random.stateless_uniform(tf.shape(like), seed, 1e-7, 1.0)))
 
 
 def _regression(

@@ -8,6 +8,10 @@ import tensorflow as tf
 from muzero_tf.agents.muzero.diagnostics.metrics import Logged
 from muzero_tf.agents.muzero.extensions.afterstates import Afterstates
 from muzero_tf.agents.muzero.extensions.augmentation import Augmentation
+from muzero_tf.agents.muzero.extensions.board_model import BoardModel
+from muzero_tf.agents.muzero.extensions.chance_codes import ChanceCodes
+from muzero_tf.agents.muzero.extensions.chance_for_afterstates import ChanceForAfterstates
+from muzero_tf.agents.muzero.extensions.chance_for_values import ChanceForValues
 from muzero_tf.agents.muzero.extensions.config import MuZeroConfig
 from muzero_tf.agents.muzero.extensions.consistency import Consistency
 from muzero_tf.agents.muzero.extensions.custom import Custom
@@ -33,7 +37,11 @@ from muzero_tf.replay.buffer import replay_bytes
 EXTENSIONS: tuple[Any, ...] = (
     Custom,
     Rnd,
+    ChanceForAfterstates,
+    BoardModel,
     Afterstates,
+    ChanceForValues,
+    ChanceCodes,
     Reanalyse,
     Consistency,
     Reconstruction,

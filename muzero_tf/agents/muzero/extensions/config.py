@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 from muzero_tf.agents.muzero.config import PaperConfig
 from muzero_tf.agents.muzero.extensions.afterstates import AfterstatesConfig
 from muzero_tf.agents.muzero.extensions.augmentation import AugmentationConfig
+from muzero_tf.agents.muzero.extensions.board_model import BoardModelConfig
+from muzero_tf.agents.muzero.extensions.chance_codes import ChanceCodesConfig
 from muzero_tf.agents.muzero.extensions.consistency import ConsistencyConfig
 from muzero_tf.agents.muzero.extensions.custom import CustomConfig
 from muzero_tf.agents.muzero.extensions.exploration import ExplorationConfig
@@ -18,11 +20,13 @@ from muzero_tf.agents.muzero.extensions.rnd import RndConfig
 from muzero_tf.agents.muzero.extensions.running_scales import RunningScalesConfig
 from muzero_tf.agents.muzero.extensions.sampled_actions import SampledActionsConfig
 from muzero_tf.agents.muzero.extensions.shared_bootstrap import SharedBootstrapConfig
+from muzero_tf.envs.adapters import openspiel
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.survey import Survey
 from muzero_tf.errors import UserError
 
 _LONGEST_OPENING = 40
+_CHANCE_CODES = 16
 _DISCRETE_AND_CONTINUOUS = {
     "steps_per_update": (8.0, 1.0),
     "num_envs": (32, 4),
@@ -38,7 +42,9 @@ _DISCRETE_AND_CONTINUOUS = {
 class MuZeroConfig(
     CustomConfig,
     RndConfig,
+    BoardModelConfig,
     AfterstatesConfig,
+    ChanceCodesConfig,
     ReanalyseConfig,
     ConsistencyConfig,
     ReconstructionConfig,
@@ -91,7 +97,8 @@ class MuZeroConfig(
     def choose_recipe(cls, survey: Survey) -> tuple[str, str]:
         """One recipe serves every task for one player.
 
-        A subclass's layers and loss are written for a value head, so it takes older recipes.
+        A subclass's layers and loss are written for a deterministic model with a value head. It
+        takes the first release's recipes, chosen as that release chose them.
         """
         spec = survey.spec
         if spec.two_player:
@@ -113,14 +120,20 @@ class MuZeroConfig(
 
     @classmethod
     def fitted(cls, name: str, survey: Survey) -> Any:
-        """`flags/recipes/one_player.flags` gives the reason for each."""
+        """`one_player.flags` or `game.flags` in `flags/recipes/` gives the reason for each."""
         spec = survey.spec
         continuous = spec.action_dtype == "float32"
         if name == "discount":
             return survey.discount(far_sighted=continuous and survey.can_terminate())
         if name == "td_steps":
             one_step = survey.has_heavy_tail() or (continuous and not survey.can_terminate())
+            one_step = one_step or survey.brief_length() > 0
             return 1 if one_step else max(3, round(0.03 / (1 - cls.fitted("discount", survey))))
+        if name == "paid_steps":
+            return survey.brief_length() or cls.paid_steps
+        if name == "chance_codes":  # Only a game's own word rules chance out.
+            certain = spec.game and openspiel.is_deterministic(spec.game)
+            return 0 if certain or cls.is_customized() else _CHANCE_CODES
         if name == "priority_alpha":
             return 0.5 if survey.has_sparse_rewards() else 0.0
         if name == "random_move_share":

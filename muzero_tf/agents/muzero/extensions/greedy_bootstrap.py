@@ -44,6 +44,11 @@ class GreedyBootstrap(Extension):
         ]
         return batch
 
+    def action_values(self, model: base.Model, state: tf.Tensor, action: tf.Tensor) -> tf.Tensor:
+        """r + gamma v."""
+        step = model.recurrent_inference(state, action)
+        return step.reward + step.discount * step.value
+
     def bootstrap_value(
         self, target: base.Model, history: base.History, batch: base.Batch
     ) -> tf.Tensor:
@@ -51,8 +56,6 @@ class GreedyBootstrap(Extension):
         legal = tf.reshape(batch.extras["bootstrap_legal"], root.prior_logits.shape)
         count = min(self.config.bootstrap_actions, legal.shape[1])
         logits, actions = tf.math.top_k(tf.where(legal, root.prior_logits, impossible), count)
-        step = target.recurrent_inference(
-            tf.repeat(root.state, count, 0), tf.reshape(actions, [-1])
-        )
-        q = tf.reshape(step.reward + step.discount * step.value, [-1, count])
+        q = self.action_values(target, tf.repeat(root.state, count, 0), tf.reshape(actions, [-1]))
+        q = tf.reshape(q, [-1, count])
         return tf.reduce_max(tf.where(logits > impossible, q, -np.inf), axis=1)

@@ -107,3 +107,33 @@ class Aim(gymnasium.Env):
         assert action in self.action_space
         distance = np.abs(action - self.targets[self.cue]).mean() / self.width
         return self.cue, 1 - float(distance), True, False, {}
+
+
+class Dice(gymnasium.Env):
+    """Action 0 takes 0.25. Action 1 rolls one of three faces, and is worth 0.5 or, for two, -1/6.
+
+    After face 1, action 0 pays 1 and action 1 costs 1, and after face 2 it is the other way round.
+    For two, face 2 hands the move to the opponent. Face 3 ends the episode and costs 0.5.
+    """
+
+    observation_space = spaces.Discrete(4)
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, players=1):
+        self.players = players
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.face = 0
+        return 0, self._info()
+
+    def step(self, action):
+        if self.face:
+            return self.face, 1.0 if action == self.face - 1 else -1.0, True, False, self._info()
+        if action == 0:
+            return 0, 0.25, True, False, self._info()
+        self.face = int(self.np_random.integers(1, 4))
+        return self.face, -0.5 * (self.face == 3), self.face == 3, False, self._info()
+
+    def _info(self):
+        return {"to_play": int(self.face == 2)} if self.players == 2 else {}

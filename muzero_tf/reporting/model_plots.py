@@ -38,9 +38,8 @@ def draw_tree(
     figure = figures.new_figure(max(1.9 * (depth + 1), 7.5), 0.62 * (last_row + 1) + 1.5)
     axes = figure.subplots()
     for node in (node for node in [root, *every] if id(node) in places):
-        text, colour = f"root\nv {node.value:.4g}", "0.9"
+        text, colour = _label(node, name_action), "0.9"
         if node.parent is not None:
-            text = _label(node, name_action)
             colour = "gold" if node in played else "white" if node.odds is None else "lightblue"
             width = 0.5 + 5 * node.visits / ranked[0].visits
             line = zip(places[id(node.parent)], places[id(node)], strict=True)
@@ -62,7 +61,8 @@ def draw_tree(
 
 
 def _label(node: TreeNode, name_action: Callable[[Any], str]) -> str:
-    assert node.parent is not None
+    if node.parent is None:
+        return f"root\nv {node.value:.4g}"
     if node.parent.odds is None:
         name = figures.literal(name_action(node.action))
     else:

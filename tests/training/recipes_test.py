@@ -86,3 +86,21 @@ def test_a_rate_that_was_chosen_for_another_optimiser_is_pointed_out():
 def test_an_unknown_recipe_lists_the_agent_s(flags):
     with pytest.raises(muzero_tf.UserError, match="Its recipes are: auto, none, "):
         new_run(env="CartPole-v1", **flags)
+
+
+@pytest.mark.parametrize(
+    ("env", "codes"),
+    [
+        ("CartPole-v1", 16),
+        ("openspiel/pig", 16),
+        ("examples.take_away:TakeAway", 16),
+        ("openspiel/tic_tac_toe", 0),
+    ],
+)
+def test_only_a_game_that_declares_no_chance_goes_without_codes(env, codes):
+    assert new_run(env=env)[0].agent.chance_codes == codes
+
+
+def test_an_episode_of_a_few_steps_gets_one_step_returns_and_a_short_horizon():
+    brief, long = (new_run(env=x)[0].agent for x in ("tests.tiny_envs:Dice", "CartPole-v1"))
+    assert (brief.td_steps, brief.paid_steps, long.td_steps, long.paid_steps) == (1, 2, 3, 1000)

@@ -23,7 +23,6 @@ BOARD = spec_of(spaces.Box(0, 64, (2, 3)))
 def test_sigma_learns_the_encoder_s_pick_and_an_idle_encoder_settles_on_code_0():
     encoded, predicted = tf.Variable([[0.0, 2.0, 1.0, 0.0]]), tf.Variable(tf.zeros([1, 4]))
 
-    @tf.function(autograph=False)
     def descend(variable):
         with tf.GradientTape() as tape:
             loss = chance_codes.code_loss(encoded, predicted, price=1.0)
@@ -61,6 +60,8 @@ def test_the_drawn_tree_has_the_search_s_chance_nodes(afterstates, tmp_path):
     spec = spec_of(two_player=not afterstates)
     algorithm, model = make(spec, chance_codes=3, afterstates=afterstates, num_simulations=10)
     legal = np.ones(3, bool)
+    if afterstates:  # Random weights make this sigma too sharp for a second outcome to be tried.
+        model.chance_prior.logits.kernel.assign(0.1 * model.chance_prior.logits.kernel)
     root, chosen = search_tree(algorithm, model, seen(1), legal)
     result, _ = algorithm.plan(model, seen(1), legal[None], SearchSettings(10, tf.constant([0, 0])))
     assert max(len(node.children) for node in root.children.values()) > 1
@@ -80,7 +81,9 @@ def test_with_no_trust_every_outcome_is_worth_q(spec):
     steps = [model.chance_inference(afterstate.state, tf.fill([3], code)) for code in range(3)]
     assert not np.allclose(steps[0].reward, steps[1].reward)
     for step in steps:
-        np.testing.assert_allclose(step.reward + step.discount * step.value, root.value, atol=1e-3)
+        rounding = 1e-4 + 1e-6 * np.abs(step.reward).max()  # Random weights predict huge rewards.
+        worth = step.reward + step.discount * step.value
+        np.testing.assert_allclose(worth, root.value, atol=rounding)
 
 
 def test_a_board_keeps_each_number_s_place_and_refuses_too_many():

@@ -10,6 +10,7 @@ import argparse
 import tempfile
 
 import gymnasium
+import numpy as np
 
 import muzero_tf
 
@@ -25,7 +26,8 @@ class Gamble(gymnasium.Env):
     action_space = gymnasium.spaces.Discrete(2)
 
     def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
+        # Many simulators draw from the global generator, where nothing can see that they do.
+        np.random.seed(None if seed is None else seed % 2**32)
         self._face = 0
         return self._face, {}
 
@@ -34,7 +36,7 @@ class Gamble(gymnasium.Env):
             stake = 2.0 if self._face >= 5 else -2.0
             return self._face, stake if action else -0.55, True, False, {}
         if action:
-            self._face = int(self.np_random.integers(1, 7))
+            self._face = np.random.randint(1, 7)
         return self._face, 0.0 if action else 0.5, not action, False, {}
 
 

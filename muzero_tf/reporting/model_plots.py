@@ -44,9 +44,7 @@ def draw_tree(
             width = 0.5 + 5 * node.visits / ranked[0].visits
             line = zip(places[id(node.parent)], places[id(node)], strict=True)
             axes.plot(*line, color="tab:blue", linewidth=width, alpha=0.6)
-        box = dict(
-            boxstyle="round" if node.odds is None else "sawtooth", facecolor=colour, edgecolor="0.5"
-        )
+        box = dict(boxstyle="round", facecolor=colour, edgecolor="0.5")
         axes.text(*places[id(node)], text, ha="center", va="center", size=8, bbox=box)
     hidden = f" {len(every) - len(shown)} rarer nodes are left out." * (len(every) > len(shown))
     has_chance = any(node.odds is not None for node in every)
@@ -54,7 +52,8 @@ def draw_tree(
     axes.set(xticks=range(int(depth) + 1), title=figures.literal(title))
     axes.set_xlabel(
         "depth\nN: visits. Q: expected return. r, v: predicted reward and value. Gold: chosen."
-        + "\nJagged: a chance node. p: the probability of an outcome." * has_chance
+        + "\nBlue: a chance node, with its outcomes one level on. p: their probability."
+        * has_chance
         + hidden
     )
     return figures.save(figure, path)

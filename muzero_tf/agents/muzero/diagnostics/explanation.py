@@ -17,7 +17,7 @@ class Beliefs(NamedTuple):
 
     Attributes:
         rewards: what was paid.
-        predicted_rewards: what the model expected of the action, or of its likeliest outcome.
+        predicted_rewards: what the model expected of the action, or of its likeliest code.
         returns: the discounted sum of the real rewards, and past a time limit the last value.
         values: the value network's estimate.
         imagined_rewards: from one step on, the model's when it sees only the actions.

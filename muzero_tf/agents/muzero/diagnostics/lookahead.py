@@ -26,13 +26,14 @@ class Lookahead:
         self._compiled_step = Compiled(self._step)
 
     def line(self, state: Any, action: np.ndarray) -> list[tuple[np.ndarray, float]]:
-        """That action, then the policy's choice after each likeliest outcome, with the rewards."""
-        line = []
+        """That action, then the policy's choice after each likeliest code, with the rewards."""
+        line, goes_on = [], 1.0
         for _ in range(_LONGEST_LINE):
             step, following = self._compiled_step(state, action)
             line.append((action[0], float(step.reward[0])))
             # A model tells of an episode's end in its discount or, with afterstates, in its state.
-            if abs(step.discount * getattr(step.state, "goes_on", 1)) < 0.5 * self._model.discount:
+            goes_on *= getattr(step.state, "goes_on", 1)
+            if abs(goes_on * step.discount) < 0.5 * self._model.discount:
                 break
             state, action = step.state, following
         return line

@@ -108,18 +108,19 @@ class BoardModel(Afterstates):
         return config.cell_values > 0
 
     def check(self) -> None:
-        super().check()
         config, spec = self.config, self.spec
         board, *others = spec.leaves[: -1 if spec.game else None]
-        if others or len(board.shape) != 2 or spec.action_vector:
+        if others or len(board.shape) != 2 or spec.action_vector or spec.two_player:
             raise UserError(
-                "--cell_values needs an observation that is one array with two axes, and Discrete "
-                f"actions. This environment has: {spec}"
+                "--cell_values needs one player, Discrete actions and an observation that is one "
+                f"array with two axes. This environment has: {spec}"
             )
-        if not config.afterstates or config.history or config.torso or config.mixed_precision:
-            raise UserError(
-                "--cell_values needs --afterstates, and no --history, --torso or --mixed_precision."
-            )
+        if not config.afterstates:
+            raise UserError("--cell_values needs --afterstates, as --recipe=one_player has.")
+        for flag in ("history", "torso", "mixed_precision", "augment_shift", "augment_intensity"):
+            if getattr(config, flag):
+                raise UserError(f"--cell_values cannot be used with --{flag}.")
+        super().check()
 
     def model_type(self) -> type[LearnedModel]:
         return mixed(CellModel, super().model_type())

@@ -109,6 +109,15 @@ def test_a_board_model_s_search_takes_values_from_imagined_boards():
     np.testing.assert_allclose(step.value, expected, rtol=1e-3, atol=1e-2)
 
 
-def test_cell_values_needs_a_board():
-    with pytest.raises(UserError, match="one array with two axes"):
-        tiny_agent(afterstates=True, cell_values=4)
+@pytest.mark.parametrize(
+    ("spec", "flags", "message"),
+    [
+        (spec_of(), {}, "one array with two axes"),
+        (spec_of(spaces.Box(0, 64, (2, 3)), two_player=True), {}, "cell_values needs one player"),
+        (BOARD, dict(afterstates=False), "needs --afterstates"),
+        (BOARD, dict(history=2), "cannot be used with --history"),
+    ],
+)
+def test_what_a_board_model_cannot_take_is_named(spec, flags, message):
+    with pytest.raises(UserError, match=message):
+        tiny_agent(spec, **dict(afterstates=True, cell_values=4) | flags)

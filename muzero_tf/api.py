@@ -10,7 +10,7 @@ from muzero_tf.cli import messages
 from muzero_tf.config import references
 from muzero_tf.config.options import values_of
 from muzero_tf.envs import arguments, source
-from muzero_tf.envs.adapters import old_gym
+from muzero_tf.envs.environment import adapted
 from muzero_tf.errors import UserError
 from muzero_tf.inference.config import LoadConfig
 from muzero_tf.inference.snapshot import open_agent
@@ -88,4 +88,4 @@ def load(
 
 def make_env(name: str, env_kwargs: Any = None) -> gymnasium.Env:
     """Makes the environment that `--env=name` stands for, with the same preprocessing."""
-    return old_gym.adapted(source.find(name, arguments.as_json(env_kwargs)).make())
+    return adapted(source.find(name, arguments.as_json(env_kwargs)).make())

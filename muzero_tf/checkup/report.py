@@ -6,6 +6,7 @@ from muzero_tf.agents import registry
 from muzero_tf.checkup import trial as random_play
 from muzero_tf.checkup.config import CheckConfig
 from muzero_tf.checkup.findings import findings
+from muzero_tf.checkup.planning import planning_findings
 from muzero_tf.core.config import EnvAgentConfig
 from muzero_tf.envs import source as env_source
 from muzero_tf.envs.spec import EnvSpec
@@ -19,12 +20,15 @@ def check(config: CheckConfig) -> dict[str, Any]:
         raise UserError("Say what to check: --env=CartPole-v1, or --env=my_module:MyEnv.")
     source = env_source.find(config.env, config.env_kwargs)
     trial = random_play.play(source, config.steps, config.seconds, config.seed)
+    found = list(findings(trial))
+    if trial.spec and trial.steps and not trial.failures:
+        found += planning_findings(source, trial.spec)
     return {
         "env": source.name,
         "spaces": trial.spec and str(trial.spec),
         "steps": trial.steps,
         "steps_per_second": trial.steps / trial.seconds if trial.steps else None,
-        "findings": [finding._asdict() for finding in findings(trial)],
+        "findings": [finding._asdict() for finding in found],
         "agents": _agents(trial.spec) if trial.spec else {},
     }
 

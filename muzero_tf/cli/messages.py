@@ -104,6 +104,11 @@ def export_lines(result: Mapping[str, Any]) -> str:
         f"Wrote {result['output']}, from the {result['checkpoint']} checkpoint "
         f"(step {result['env_steps']:,})."
     ]
+    if result["search_left_out"]:
+        lines.append(
+            "It holds the policy and the value. The search is not inside, because it needs the "
+            "simulator, so this model plays worse than the run's agent does."
+        )
     for name, signature in result["signatures"].items():
         lines += ["", f"Signature {name}"]
         for kind, tensors in signature.items():

@@ -94,7 +94,7 @@ class TerminalGame:
     def _search(self) -> int:
         state, moves = batch.stack([self._environment.latest]), self._moves()
         seed = seeding.draw_stateless_seed(self._rng)
-        decision = self._policy.step(
+        decision = self._policy.with_simulators([self._environment]).step(
             state.observation, state.legal_actions, (), seed, explore=False
         )
         action = int(decision.action[0])

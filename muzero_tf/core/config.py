@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 from muzero_tf.config.options import Options, option
@@ -145,6 +145,16 @@ class EnvAgentConfig(AgentConfig):
     @abc.abstractmethod
     def choose_recipe(cls, survey: Survey) -> tuple[str, str]:
         """What `--recipe=auto` stands for, and the reason."""
+
+    @classmethod
+    def recipe_for(cls, survey: Survey, given: Mapping[str, Any]) -> tuple[str, str]:
+        """As `choose_recipe`, for an agent with a flag that calls for recipes of its own."""
+        return cls.choose_recipe(survey)
+
+    @property
+    def plans_with_simulator(self) -> bool:
+        """Whether acting steps copies of the environment."""
+        return False
 
     @property
     def value_offset(self) -> float:

@@ -2,13 +2,14 @@
 
 import abc
 import dataclasses
-from collections.abc import Callable, Generator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Generator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import tensorflow as tf
 
 from muzero_tf import search
+from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.networks.weights import Weights
 from muzero_tf.replay.table import Table
@@ -89,11 +90,35 @@ class Signature(NamedTuple):
     example: dict[str, np.ndarray]
 
 
+class Player(Protocol):
+    """The part of a `Policy` that plays episodes."""
+
+    def step(
+        self,
+        observation: Observation,
+        legal_actions: np.ndarray,
+        memory: tuple[np.ndarray, ...],
+        seed: np.ndarray,
+        *,
+        explore: bool,
+        env_steps: int = 0,
+    ) -> Decision:
+        """As `Policy.step`."""
+
+    def forget(self, memory: tuple[np.ndarray, ...], rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        """As `Policy.forget`."""
+
+
 class Policy(abc.ABC):
     """The compiled acting step. It holds weights and nothing else, so callers can share one."""
 
     variables: list[tf.Variable]
     value_offset = 0.0  # What `value` adds to the value that `serve` gives.
+    needs_simulator = False  # Whether `step` and `serve` lack its search.
+
+    def with_simulators(self, environments: Sequence[Environment | None]) -> Player:
+        """What plays a batch whose rows are these environments, or None where a row is idle."""
+        return self
 
     @abc.abstractmethod
     def set_weights(self, weights: Weights) -> None:

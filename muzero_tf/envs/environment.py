@@ -10,7 +10,7 @@ import numpy as np
 
 from muzero_tf import seeding
 from muzero_tf.envs.actions import ActionVector
-from muzero_tf.envs.adapters import old_gym
+from muzero_tf.envs.adapters import old_gym, pettingzoo
 from muzero_tf.envs.adapters.openspiel import OpenSpielEnv, describe
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spaces import Observation, leaves_of
@@ -44,6 +44,7 @@ class Environment:
     """Copies and checks all that the user's environment returns.
 
     Attributes:
+        name: as in `--env`.
         env: the Gymnasium environment.
         spec: its spaces and conventions.
         latest: the time step that it is at.
@@ -51,13 +52,13 @@ class Environment:
 
     def __init__(self, source: EnvSource, spec: EnvSpec | None = None) -> None:
         """Makes the environment. Without `spec`, resets it once to learn its conventions."""
-        self._name = source.name
+        self.name = source.name
         self._opening_moves = source.opening_moves
         self._steps = 0
         self._to_play = 0
-        self.env = old_gym.adapted(self._call(source.make))
+        self.env = adapted(self.call(source.make))
         if not isinstance(self.env, gymnasium.Env):
-            raise UserError(f"{self._name} gave {self.env!r}, which is not a gymnasium.Env.")
+            raise UserError(f"{self.name} gave {self.env!r}, which is not a gymnasium.Env.")
         self._has_mask_method = self.env.has_wrapper_attr("action_masks")
         self.spec = spec or self._discover_spec()
         self._all_legal = np.ones(self.spec.num_actions, bool)
@@ -87,10 +88,10 @@ class Environment:
     def step(self, action: Any) -> TimeStep:
         """Takes an agent's action, which counts from 0."""
         self._steps += 1
-        result = self._call(self.env.step, self.spec.decode_action(action))
+        result = self.call(self.env.step, self.spec.decode_action(action))
         if not isinstance(result, tuple) or len(result) != 5:
             raise UserError(
-                f"{self._name}: step must return observation, reward, terminated, truncated, info."
+                f"{self.name}: step must return observation, reward, terminated, truncated, info."
             )
         observation, reward, terminated, truncated, info = result
         return self._receive(observation, info, reward, bool(terminated), bool(truncated))
@@ -99,27 +100,28 @@ class Environment:
         """Releases what the environment holds."""
         self.env.close()
 
-    def _call(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def call(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """Runs the user's code, and names the environment if that fails."""
         try:
             return method(*args, **kwargs)
         except UserError:
             raise
         except gymnasium.error.DependencyNotInstalled as error:
-            raise UserError(f"{self._name}: {error}") from None
+            raise UserError(f"{self.name}: {error}") from None
         except Exception as error:
             if isinstance(error, TypeError) and not error.__traceback__.tb_next:  # type: ignore[union-attr]
                 # The call itself did not fit, and none of the user's code ran.
                 raise UserError(
-                    f"{self._name}: {error}. An environment is made without arguments other than "
+                    f"{self.name}: {error}. An environment is made without arguments other than "
                     "--env_kwargs, and has the methods reset(seed=..., options=...), step(action) "
                     "and, if at all, action_masks()."
                 ) from None
-            raise EnvironmentCrash(f"{self._name} raised {error!r}") from error
+            raise EnvironmentCrash(f"{self.name} raised {error!r}") from error
 
     def _reset(self, seed: int) -> tuple[Any, Mapping[str, Any]]:
-        result = self._call(self.env.reset, seed=seed)
+        result = self.call(self.env.reset, seed=seed)
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
-            raise UserError(f"{self._name}: reset must return (observation, info).")
+            raise UserError(f"{self.name}: reset must return (observation, info).")
         return result
 
     def _discover_spec(self) -> EnvSpec:
@@ -129,14 +131,14 @@ class Environment:
             vector = None if is_discrete else ActionVector.of(actions)
             leaves = tuple(leaves_of(getattr(self.env, "observation_space", None)))
         except UserError as error:
-            raise UserError(f"{self._name}: {error}.") from None
+            raise UserError(f"{self.name}: {error}.") from None
         observation, info = self._reset(0)
         masked = self._find_mask(observation, info) is not None
         two_player, game = "to_play" in info, ""
         if vector:
             if masked or two_player:
                 raise UserError(
-                    f'{self._name}: an action mask and info["to_play"] need a Discrete action '
+                    f'{self.name}: an action mask and info["to_play"] need a Discrete action '
                     f"space, not {actions}."
                 )
             return EnvSpec(leaves, 1, action_vector=vector)
@@ -150,7 +152,7 @@ class Environment:
         if "action_mask" in info:
             return info["action_mask"]
         if self._has_mask_method:
-            return self._call(self.env.get_wrapper_attr("action_masks"))
+            return self.call(self.env.get_wrapper_attr("action_masks"))
         return mask_in(observation)
 
     def _receive(
@@ -170,7 +172,7 @@ class Environment:
             reward = _read_reward(reward)
         except UserError as error:
             when = f"step {self._steps} of an episode" if self._steps else "reset"
-            raise type(error)(f"Environment {self._name}, at {when}: {error}.") from None
+            raise type(error)(f"Environment {self.name}, at {when}: {error}.") from None
         truncated = truncated and not terminated
         self.latest = TimeStep(encoded, legal, self._to_play, reward, terminated, truncated)
         return self.latest
@@ -190,6 +192,11 @@ class Environment:
         if player not in (0, 1):
             raise UserError(f'info["to_play"] must be 0 or 1, not {player!r}')
         return int(player)
+
+
+def adapted(env: Any) -> Any:
+    """An environment of Gym or of PettingZoo, as one of Gymnasium."""
+    return pettingzoo.adapted(old_gym.adapted(env))
 
 
 def mask_in(observation: Any) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 
 from muzero_tf.envs.actions import ActionVector
 from muzero_tf.envs.spaces import Leaf, Observation
+from muzero_tf.envs.symmetry import Symmetry
 from muzero_tf.errors import UserError
 from muzero_tf.networks.grids import halvings
 
@@ -31,6 +32,7 @@ class EnvSpec:
         random_game_length: for a game, the mean number of moves in random play.
         largest_return: for a game, the largest size of a return in random play.
         action_vector: the action space, if it is not Discrete.
+        symmetries: those that a run with `--symmetries` trains with.
     """
 
     leaves: tuple[Leaf, ...]
@@ -42,6 +44,7 @@ class EnvSpec:
     random_game_length: float = dataclasses.field(default=0.0, compare=False)
     largest_return: float = dataclasses.field(default=0.0, compare=False)
     action_vector: ActionVector | None = None
+    symmetries: tuple[Symmetry, ...] = dataclasses.field(default=(), compare=False)
 
     @property
     def action_shape(self) -> tuple[int, ...]:
@@ -127,6 +130,7 @@ class EnvSpec:
         # Older runs stored `has_chance` too.
         rest: dict[str, Any] = {k: v for k, v in data.items() if k != "has_chance"}
         rest.update(leaves=leaves, action_vector=vector)
+        rest["symmetries"] = tuple(map(Symmetry.from_json, data.get("symmetries", ())))
         return cls(**rest)
 
     def __str__(self) -> str:

@@ -16,7 +16,7 @@ from muzero_tf.compat.tracing import traced
 from muzero_tf.core.contract import Signature
 from muzero_tf.errors import UserError
 from muzero_tf.inference.config import ExportConfig
-from muzero_tf.inference.snapshot import Snapshot
+from muzero_tf.inference.snapshot import EnvSnapshot, Snapshot
 
 _MODEL_FILES = {"saved_model.pb", "fingerprint.pb", "variables", "assets"}
 _TIMED_BATCHES = (1, 64)
@@ -59,6 +59,7 @@ def export(config: ExportConfig, snapshot: Snapshot) -> dict[str, Any]:
             "inputs": {key: value.tolist() for key, value in signatures[name].example.items()},
         },
         "milliseconds": latency,
+        "search_left_out": isinstance(snapshot, EnvSnapshot) and snapshot.policy.needs_simulator,
     }
 
 

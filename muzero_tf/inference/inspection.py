@@ -34,6 +34,11 @@ def show(
         if not isinstance(snapshot.policy, MuZeroPolicy):
             agent = snapshot.settings.run.agent
             raise UserError(f"--explain needs MuZero's model and search; this run is {agent}.")
+        if snapshot.policy.needs_simulator:
+            raise UserError(
+                "--explain draws a learned model, and this run has none. In Python, "
+                "plan(observation, simulator=env) tells what its search finds."
+            )
         figures.new_figure(1, 1)  # A missing extra is named before the episode is played.
     film = Film(Path(config.video).expanduser()) if config.video else None
     count = config.video_episodes if film is not None else 1

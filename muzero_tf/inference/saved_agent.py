@@ -1,6 +1,7 @@
 """What `muzero_tf.load` returns for an agent that plays an environment."""
 
 import functools
+import logging
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,44 +14,64 @@ from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 
 if TYPE_CHECKING:  # They import TensorFlow.
-    from muzero_tf.core.contract import Policy
+    from muzero_tf.core.contract import Player, Policy
     from muzero_tf.inference.planning import Plan, Planner
+    from muzero_tf.inference.simulator_planning import SimulatorPlanner
+
+_PASS_SIMULATOR = "This agent searches the environment itself, so pass that as simulator=env."
+
+_log = logging.getLogger(__name__)
 
 
 class SavedAgent:
     """Acts on one observation at a time, greedily.
 
-    For an OpenSpiel run, the observation is the `pyspiel.State`, which also holds the mask.
+    For an OpenSpiel run, the observation is the `pyspiel.State`, which also holds the mask. For
+    one with `--model=simulator` it is the simulator too.
     """
 
     def __init__(self, policy: "Policy", spec: EnvSpec) -> None:
         self._policy, self._spec = policy, spec
         self._seed = seeding.greedy_seed()
+        self._has_warned = False
         self.reset()
 
     def reset(self) -> None:
         """Forgets past observations. Call it at the start of each episode."""
         self._memory = self._policy.initial_memory(1)
 
-    def act(self, observation: Any, legal_actions: Any = None) -> Any:
+    def act(self, observation: Any, legal_actions: Any = None, *, simulator: Any = None) -> Any:
         """Returns a member of the action space.
 
         Args:
             observation: as the environment gives it.
             legal_actions: a 0/1 mask indexed by `action - start`. An agent that was trained with
                 masks needs it, unless the observation holds it.
+            simulator: the environment, in the state that gave the observation. MuZero then
+                searches copies of it, in place of any model that it has learned.
         """
         encoded, legal = self._read_to_act(observation, legal_actions)
-        decision = self._policy.step(encoded, legal, self._memory, self._seed, explore=False)
+        player: Player = self._policy
+        if (simulator := self._simulator(observation, simulator)) is not None:
+            player = self._simulator_planner.player(simulator, encoded, legal)
+        elif self._policy.needs_simulator and not self._has_warned:
+            self._has_warned = True
+            _log.warning("%s Without it, the policy moves alone, and plays worse.", _PASS_SIMULATOR)
+        decision = player.step(encoded, legal, self._memory, self._seed, explore=False)
         self._memory = decision.memory
         return self._spec.decode_action(decision.action[0])
 
-    def plan(self, observation: Any, legal_actions: Any = None) -> "Plan":
+    def plan(self, observation: Any, legal_actions: Any = None, *, simulator: Any = None) -> "Plan":
         """MuZero's search: the action of `act`, what each action is worth, and the line ahead.
 
         For an agent that remembers, call it before `act` on the same observation.
         """
-        return self._planner.plan(*self._read_to_act(observation, legal_actions), self._memory)
+        seen = *self._read_to_act(observation, legal_actions), self._memory
+        if (simulator := self._simulator(observation, simulator)) is not None:
+            return self._simulator_planner.plan(simulator, *seen)
+        if self._policy.needs_simulator:
+            raise UserError(_PASS_SIMULATOR)
+        return self._planner.plan(*seen)
 
     def value(self, observation: Any, legal_actions: Any = None) -> float:
         """The expected discounted return of the player about to move, in reward units.
@@ -68,6 +89,16 @@ class SavedAgent:
         from muzero_tf.inference.planning import Planner  # It imports TensorFlow.
 
         return Planner(self._policy)
+
+    @functools.cached_property
+    def _simulator_planner(self) -> "SimulatorPlanner":
+        from muzero_tf.inference.simulator_planning import SimulatorPlanner
+
+        return SimulatorPlanner(self._policy)
+
+    def _simulator(self, observation: Any, given: Any) -> Any:
+        is_own = self._spec.game and self._policy.needs_simulator
+        return observation if given is None and is_own else given
 
     def _read_to_act(self, observation: Any, legal_actions: Any) -> tuple[Observation, np.ndarray]:
         encoded, mask = self._read(observation, legal_actions)

@@ -12,7 +12,9 @@ from muzero_tf import tensorflow_setup
 from muzero_tf.envs import source as env_source
 from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.opponents import matches
+from muzero_tf.envs.simulators.audit import audit
 from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.envs.symmetries.verification import verified
 from muzero_tf.errors import UserError
 from muzero_tf.reporting import console
 from muzero_tf.storage.run_directory import RunDirectory
@@ -121,8 +123,21 @@ def new_run(given: Mapping[str, Any], factory: env_source.EnvFactory | None = No
     spec = discover_spec(source)
     opponent = matches.training_opponent(asked.eval_opponent, source, spec)
     settings = Settings.for_new_run({**given, "eval_opponent": opponent}, spec, source)
+    spec = _tried(settings.agent, source, spec)
     origins = {"eval_opponent": "worked out from the environment"} if opponent else {}
     return dataclasses.replace(settings, origins={**settings.origins, **origins}), (source, spec)
+
+
+def _tried(agent: Any, source: env_source.EnvSource, spec: EnvSpec) -> EnvSpec:
+    """Tests the copies and the symmetries that the run will rely on, and adds the latter."""
+    if agent.plans_with_simulator and (warning := audit(source, spec).warning):
+        _log.warning(warning)
+    if not getattr(agent, "symmetries", False):
+        return spec
+    symmetries, doubts = verified(source, spec)
+    for doubt in doubts:
+        _log.warning("%s --symmetries=false leaves them all out.", doubt)
+    return dataclasses.replace(spec, symmetries=symmetries)
 
 
 def _is_finished(summary: Mapping[str, Any], settings: Settings, changed: Collection[str]) -> bool:

@@ -41,7 +41,7 @@ def defaults(
         recipe = "none" if recipe == "auto" else recipe
         return {"recipe": Sourced(recipe, COMPLETE)}
     if recipe == "auto":
-        recipe, reason = config_type.choose_recipe(survey)
+        recipe, reason = config_type.recipe_for(survey, given)
     found = {
         name: Sourced(value, "worked out from the environment")
         for name, value in config_type.worked_out(survey.spec).items()

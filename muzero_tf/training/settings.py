@@ -58,7 +58,13 @@ class Settings:
                 f"--agent={run.agent} does not use {flags}.{advice} A --config sets flags too, and "
                 "each preset is for one agent."
             )
-        return cls(run, agent_type.from_values(values), origins or {})
+        agent = agent_type.from_values(values)
+        if run.env_processes and isinstance(agent, EnvAgentConfig) and agent.plans_with_simulator:
+            raise UserError(
+                "--model=simulator copies the environments in the process that searches, so it "
+                "cannot take --env_processes. Spread it over cores with --num_actors."
+            )
+        return cls(run, agent, origins or {})
 
     @classmethod
     def for_new_run(

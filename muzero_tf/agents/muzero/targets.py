@@ -55,7 +55,7 @@ def find_window(
 def read_batch(config: PaperConfig, spec: EnvSpec, window: Window) -> Batch:
     """Reads the actions, the observed rewards u and the search policies pi."""
     replay, sample, rng, steps, in_episode, *_ = window
-    columns, unroll = replay.table.columns, config.unroll_steps
+    columns, unroll = replay.table.columns, window.states.shape[1] - 1
     signed = np.where(columns["player_changed"][steps], -config.discount, config.discount)
     discounts = np.where(columns["terminated"][steps], 0, np.where(in_episode, signed, 1))
     actions, taken = spec.random_actions(rng, (len(steps), unroll)), in_episode[:, :unroll]

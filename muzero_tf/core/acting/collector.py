@@ -8,7 +8,7 @@ import numpy as np
 from muzero_tf import seeding
 from muzero_tf.core.acting import rewards
 from muzero_tf.core.config import EnvAgentConfig
-from muzero_tf.core.contract import ActorOutput, Policy, State
+from muzero_tf.core.contract import ActorOutput, Player, Policy, State
 from muzero_tf.envs.vector import batch
 from muzero_tf.envs.vector.episodes import Episodes
 from muzero_tf.networks.weights import Weights
@@ -47,14 +47,15 @@ class Collector:
     def collect(self, weights: Weights, env_steps: int) -> ActorOutput:
         """Plays one segment. `env_steps` is the run's count, for the policy's schedules."""
         self._policy.set_weights(weights)
-        episodes = self._episodes
+        # No search tree outlives the segment, so a checkpoint need hold none.
+        episodes, player = self._episodes, self._policy.with_simulators(self._envs.environments)
         states, ages, decisions, outcomes = [episodes.state], [], [], []
         memory_before, final_memories = self._memory, []
         returns: list[float] = []
         lengths: list[int] = []
         for _ in range(self._config.segment_steps):
             state, seed = states[-1], seeding.draw_stateless_seed(self._rng)
-            decision = self._policy.step(
+            decision = player.step(
                 state.observation,
                 state.legal_actions,
                 self._memory,
@@ -70,7 +71,7 @@ class Collector:
             if len(ended):
                 returns.extend(episodes.returns[ended])
                 lengths.extend(episodes.lengths[ended])
-                self._restart(ended)
+                self._restart(ended, player)
             decisions.append(decision)
             outcomes.append(outcome)
             states.append(episodes.state)
@@ -118,15 +119,15 @@ class Collector:
         self._memory = tuple(state["memory"][str(i)] for i in range(len(self._memory)))
         lost = self._episodes.replay(state["episodes"])
         if len(lost):
-            self._restart(lost)
+            self._restart(lost, self._policy)
 
     def close(self) -> None:
         """Closes the environments."""
         self._envs.close()
 
-    def _restart(self, rows: np.ndarray) -> None:
+    def _restart(self, rows: np.ndarray, player: Player) -> None:
         self._episodes.restart(rows, self._draw_seeds(len(rows)))
-        self._memory = self._policy.forget(self._memory, rows)
+        self._memory = player.forget(self._memory, rows)
 
     def _draw_seeds(self, count: int) -> list[int]:
         return [seeding.draw_seed(self._rng) for _ in range(count)]

@@ -8,7 +8,7 @@ from muzero_tf import seeding
 from muzero_tf.core.contract import Evaluation, Policy, Scoring
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.opponents.players import Opponent
-from muzero_tf.envs.vector.batch import EnvBatch, SerialBatch, stack, take
+from muzero_tf.envs.vector.batch import EnvBatch, stack, take
 from muzero_tf.envs.vector.episodes import Episodes
 
 _IDLE = -1  # In place of the number of the episode that a row plays.
@@ -30,7 +30,8 @@ def as_opponent(policy: Policy, batch_size: int) -> Opponent:
         stacked = stack([environment.latest for environment in environments])
         state = take(stacked, np.arange(batch_size) % len(environments))
         seed = seeding.draw_stateless_seed(rng)
-        decision = policy.step(state.observation, state.legal_actions, (), seed, explore=False)
+        player = policy.with_simulators(environments)
+        decision = player.step(state.observation, state.legal_actions, (), seed, explore=False)
         return decision.action[: len(environments)].tolist()
 
     return choose
@@ -65,11 +66,11 @@ def play_episodes(
         # The opponent catches up first, so that each of the policy's searches serves every row.
         theirs = rows[state.to_play[rows] != playing[rows] % seats]
         if opponent is not None and len(theirs):
-            assert isinstance(envs, SerialBatch), "An opponent needs the environments at hand."
             rows, actions = theirs, np.array(opponent([envs.environments[i] for i in theirs], rng))
         else:
             seed = seeding.draw_stateless_seed(rng)
-            choice = policy.step(
+            live = [x if playing[i] != _IDLE else None for i, x in enumerate(envs.environments)]
+            choice = policy.with_simulators(live).step(
                 state.observation, state.legal_actions, memory, seed, explore=False
             )
             memory, actions = choice.memory, choice.action[rows]

@@ -5,35 +5,32 @@ import types
 from typing import Any, Self
 
 import numpy as np
-from gymnasium.utils import EzPickle
 
 from muzero_tf import seeding
 from muzero_tf.envs.adapters.openspiel import OpenSpielEnv
 from muzero_tf.envs.environment import Environment
-from muzero_tf.errors import UserError
+from muzero_tf.envs.simulators import copies
+from muzero_tf.errors import EnvironmentCrash, UserError
 
 
 class CopiedPosition:
     """A copy of a Gymnasium game, with those methods of `pyspiel.State` that searches call."""
 
     def __init__(self, environment: Environment) -> None:
-        game = type(environment.env.unwrapped)
-        restore = None if hasattr(game, "__deepcopy__") else getattr(game, "__setstate__", None)
         try:
-            if restore is EzPickle.__setstate__:
-                raise TypeError("EzPickle makes a new game, not a copy")
-            self.environment = copy.deepcopy(environment)
-        except Exception as error:
+            self.environment = copies.copy_of(environment)
+        except (UserError, EnvironmentCrash) as error:
+            cause = str(error).removesuffix(copies.REMEDY)
             raise UserError(
-                f"mcts and minimax search copies of the environment, and copy.deepcopy fails on "
-                f"this one ({error!r}). The opponents that remain are random and another run."
+                f"mcts and minimax search copies of the environment. {cause.rstrip('. ')}. Unless "
+                "it has a clone() that works, the opponents that remain are random and another run."
             ) from None
         self._first_players_return = 0.0
 
     def clone(self) -> Self:
         """An independent copy."""
         twin = copy.copy(self)
-        twin.environment = copy.deepcopy(self.environment)
+        twin.environment = copies.copy_of(self.environment)
         return twin
 
     def apply_action(self, action: int) -> None:

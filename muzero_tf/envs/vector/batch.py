@@ -17,7 +17,12 @@ class EnvBatch(abc.ABC):
     """`size` copies of an environment. Nothing resets by itself: the caller seeds each episode.
 
     `reset` and `step` act on the copies in `indices`, and return one row for each of them.
+
+    Attributes:
+        environments: the copies, if they are objects of this process.
     """
+
+    environments: Sequence[Environment] = ()
 
     def __init__(self, spec: EnvSpec, size: int) -> None:
         self.spec = spec

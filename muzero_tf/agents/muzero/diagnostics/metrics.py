@@ -64,8 +64,10 @@ class Logged(MuZero):
         rewards, limits = batch.rewards[:, : batch.actions.shape[1]], {}
         for name, support, targets, logits in [
             ("value", model.value_support, batch.values, unrolled.value_logits),
-            ("reward", model.reward_support, rewards, unrolled.outcome["reward"]),
+            ("reward", model.reward_support, rewards, unrolled.outcome.get("reward")),
         ]:
+            if logits is None:  # A simulator gives its own rewards.
+                continue
             distributions[f"targets/{name}"] = targets
             distributions[f"targets/{name}_encoded"] = support.encode(targets)
             distributions[f"predictions/{name}"] = support.decode(tf.nn.softmax(logits))

@@ -65,10 +65,10 @@ class AfterstatesConfig(PaperConfig):
     )
 
     def unmet_needs(self) -> dict[str, tuple[str, ...]]:
-        if not self.afterstates:
+        if not self.afterstates or self.plans_with_simulator:
             return super().unmet_needs() | {"--afterstates": ("model_trust", "paid_steps")}
         supports = ("value_support", "value_bins", "reward_support", "reward_bins")
-        targets = ("reanalyse_share", "bootstrap_actions", "shared_bootstrap")
+        targets = ("reanalyse_share", "bootstrap_actions", "shared_bootstrap", "symmetries")
         idle = (*supports, *targets, "normalize_rewards", "reconstruction_weight")
         return super().unmet_needs() | {
             "a value head, as --recipe=discrete and --recipe=sampled have": idle

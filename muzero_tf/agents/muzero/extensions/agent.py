@@ -26,8 +26,10 @@ from muzero_tf.agents.muzero.extensions.robust_scales import RobustScales
 from muzero_tf.agents.muzero.extensions.running_scales import RunningScales
 from muzero_tf.agents.muzero.extensions.sampled_actions import SampledActions
 from muzero_tf.agents.muzero.extensions.shared_bootstrap import SharedBootstrap
+from muzero_tf.agents.muzero.extensions.simulator import Simulator
+from muzero_tf.agents.muzero.extensions.simulator_acting import SimulatingPolicy
+from muzero_tf.agents.muzero.extensions.symmetries import Symmetries
 from muzero_tf.agents.muzero.learner import MuZeroLearner
-from muzero_tf.agents.muzero.policy import MuZeroPolicy
 from muzero_tf.core.contract import EnvAgent
 from muzero_tf.core.learning.replay_learner import columns_for
 from muzero_tf.envs.spec import EnvSpec
@@ -35,6 +37,8 @@ from muzero_tf.replay.buffer import replay_bytes
 
 # Each overrides those after it.
 EXTENSIONS: tuple[Any, ...] = (
+    Symmetries,
+    Simulator,
     Custom,
     Rnd,
     ChanceForAfterstates,
@@ -56,6 +60,16 @@ EXTENSIONS: tuple[Any, ...] = (
 )
 # These shape the targets of a value head, which a model with afterstates lacks.
 _FOR_STATE_VALUES = (Reanalyse, Consistency, Reconstruction, GreedyBootstrap, SharedBootstrap)
+# These need a learned model.
+_FOR_DYNAMICS = (
+    *_FOR_STATE_VALUES,
+    Rnd,
+    ChanceForAfterstates,
+    BoardModel,
+    Afterstates,
+    ChanceForValues,
+    ChanceCodes,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,12 +86,14 @@ class MuZeroAgent(EnvAgent):
     def algorithm(self) -> Logged:
         """With no extension on, it is the paper's."""
         active = [each for each in EXTENSIONS if each.is_on(self.config, self.spec)]
-        if self.config.afterstates:
-            active = [each for each in active if each not in _FOR_STATE_VALUES]
+        if self.config.plans_with_simulator:
+            active = [each for each in active if each not in _FOR_DYNAMICS]
+        elif self.config.afterstates:
+            active = [each for each in active if each not in (*_FOR_STATE_VALUES, Symmetries)]
         return mixed(*active, Logged)(self.config, self.spec)
 
-    def make_policy(self) -> MuZeroPolicy:
-        return MuZeroPolicy(self.algorithm)
+    def make_policy(self) -> SimulatingPolicy:
+        return SimulatingPolicy(self.algorithm)
 
     def make_learner(self, seed: int, strategy: tf.distribute.Strategy) -> MuZeroLearner:
         return MuZeroLearner(self.algorithm, seed, strategy)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from muzero_tf.agents.muzero.config import PaperConfig
@@ -20,6 +21,8 @@ from muzero_tf.agents.muzero.extensions.rnd import RndConfig
 from muzero_tf.agents.muzero.extensions.running_scales import RunningScalesConfig
 from muzero_tf.agents.muzero.extensions.sampled_actions import SampledActionsConfig
 from muzero_tf.agents.muzero.extensions.shared_bootstrap import SharedBootstrapConfig
+from muzero_tf.agents.muzero.extensions.simulator import SimulatorConfig
+from muzero_tf.agents.muzero.extensions.symmetries import SymmetriesConfig
 from muzero_tf.envs.adapters import openspiel
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.survey import Survey
@@ -41,6 +44,8 @@ _DISCRETE_AND_CONTINUOUS = {
 @dataclasses.dataclass(frozen=True)
 class MuZeroConfig(
     CustomConfig,
+    SymmetriesConfig,
+    SimulatorConfig,
     RndConfig,
     BoardModelConfig,
     AfterstatesConfig,
@@ -70,6 +75,9 @@ class MuZeroConfig(
         "game",
         "board_game",
         "large_board_game",
+        "simulator",
+        "simulator_game",
+        "simulator_board_game",
     )
     COMPANIONS: ClassVar[dict[str, str]] = {"optimizer": "learning_rate"}
     WORKED_OUT: ClassVar[dict[str, str]] = PaperConfig.WORKED_OUT | {
@@ -92,6 +100,15 @@ class MuZeroConfig(
         if not self.target_network:
             needs["--target_network"] = ("tau", "act_with_target")
         return needs
+
+    @classmethod
+    def recipe_for(cls, survey: Survey, given: Mapping[str, Any]) -> tuple[str, str]:
+        if given.get("model", cls.model) != "simulator":
+            return cls.choose_recipe(survey)
+        if not survey.spec.two_player:
+            return "simulator", "the simulator is the model, and there is one player"
+        name = "simulator_board_game" if survey.spec.has_image else "simulator_game"
+        return name, "the simulator is the model of a game for two"
 
     @classmethod
     def choose_recipe(cls, survey: Survey) -> tuple[str, str]:
@@ -131,6 +148,9 @@ class MuZeroConfig(
             return 1 if one_step else max(3, round(0.03 / (1 - cls.fitted("discount", survey))))
         if name == "paid_steps":
             return survey.brief_length() or cls.paid_steps
+        if spec.two_player and name in ("max_env_steps", "eval_every_steps"):
+            budget = min(max(130 * spec.random_game_length**3, 50_000), 2_000_000)
+            return int(round(budget if name == "max_env_steps" else budget / 15, -3))
         if name == "chance_codes":  # Only a game's own word rules chance out.
             certain = spec.game and openspiel.is_deterministic(spec.game)
             return 0 if certain or cls.is_customized() else _CHANCE_CODES

@@ -1,0 +1,98 @@
+"""PettingZoo's turn-based games as Gymnasium environments. This file never imports the package."""
+
+import sys
+from typing import Any
+
+import gymnasium
+
+from muzero_tf.errors import UserError
+
+_SUPPORTED = "Self-play takes turn-based, zero-sum games for two."
+
+
+class AecAdapter(gymnasium.Env):
+    """Each step is the move of `agent_selection`, and shows the next mover's own observation."""
+
+    def __init__(self, game: Any) -> None:
+        self._game, agents = game, game.possible_agents
+        modes = game.metadata.get("render_modes", ())
+        self.metadata = {**game.metadata, "render_modes": [x for x in modes if x != "human"]}
+        self.observation_space = game.observation_space(agents[0])
+        self.action_space = game.action_space(agents[0])
+        if hasattr(game.unwrapped, "symmetries"):
+            self.symmetries = game.unwrapped.symmetries
+
+    @property
+    def inner(self) -> Any:
+        """The game without its wrappers."""
+        return self._game.unwrapped
+
+    @property
+    def to_play(self) -> int:
+        """0 for the first of `possible_agents`."""
+        return self.inner.possible_agents.index(self._game.agent_selection)
+
+    @property
+    def render_mode(self) -> str | None:  # type: ignore[override]
+        """The game's own."""
+        return getattr(self.inner, "render_mode", None)
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self.inner.render_mode = mode
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        """Starts a game."""
+        self._game.reset(seed=seed, options=options)
+        return self._observe()
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Makes a move. The game is over as soon as it is for either player."""
+        game, mover = self._game, self._game.agent_selection
+        game.step(action)
+        rewards = game.rewards
+        if len(rewards) == 2 and abs(sum(rewards.values())) > 1e-6 * (1 + abs(rewards[mover])):
+            raise UserError(
+                f"{_name(game)} is not supported, because it is not zero-sum: a move paid "
+                f"{dict(rewards)}. One player must lose what the other wins."
+            )
+        ends = any(game.terminations.values()), any(game.truncations.values())
+        observation, info = self._observe()
+        return observation, rewards[mover], *ends, info
+
+    def render(self) -> Any:
+        """Draws in `render_mode`."""
+        return self._game.render() if self.render_mode else None
+
+    def close(self) -> None:
+        """Closes the game."""
+        self._game.close()
+
+    def _observe(self) -> tuple[Any, dict[str, Any]]:
+        agent = self._game.agent_selection
+        turn = {"to_play": self.to_play} if len(self.inner.possible_agents) == 2 else {}
+        return self._game.observe(agent), self._game.infos[agent] | turn
+
+
+def adapted(env: Any) -> Any:
+    """An `AECEnv` as a `gymnasium.Env`, or the reason why not. Anything else is left as it is."""
+    pettingzoo = sys.modules.get("pettingzoo")
+    if pettingzoo is None or not isinstance(env, pettingzoo.AECEnv | pettingzoo.ParallelEnv):
+        return env
+    agents = env.possible_agents
+    spaces = [(env.observation_space(x), env.action_space(x)) for x in agents]
+    # PettingZoo's mark of a game whose state changes only once all players have chosen.
+    at_once = len(agents) > 1 and env.metadata.get("is_parallelizable")
+    for refused, reason in [
+        (len(agents) > 2, f"it has {len(agents)} players"),
+        (isinstance(env, pettingzoo.ParallelEnv), "its moves are simultaneous, as a ParallelEnv's"),
+        (at_once, 'its moves are simultaneous, as metadata["is_parallelizable"] says'),
+        (spaces[0] != spaces[-1], "its players have different spaces"),
+    ]:
+        if refused:
+            raise UserError(f"{_name(env)} is not supported, because {reason}. {_SUPPORTED}")
+    return AecAdapter(env)
+
+
+def _name(env: Any) -> str:
+    return f"The PettingZoo game {env.metadata.get('name', type(env.unwrapped).__name__)}"

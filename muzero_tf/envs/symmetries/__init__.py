@@ -1,0 +1,1 @@
+"""Symmetries that an environment declares: reading them, testing them and applying them."""

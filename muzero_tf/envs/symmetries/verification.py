@@ -1,0 +1,149 @@
+"""Tests declared symmetries against the environment itself."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from muzero_tf.envs.environment import Environment, TimeStep
+from muzero_tf.envs.source import EnvSource
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.envs.symmetries import declared
+from muzero_tf.envs.symmetry import Symmetry
+from muzero_tf.errors import UserError
+
+_EPISODES, _STEPS, _SECONDS = 20, 2000, 2.0
+_SEEDS_TO_RULE_OUT_CHANCE = 200
+_MOST_ENTRIES = 256  # In a larger observation, no step has a near neighbour.
+_SUSPECT_RATIO = 2.0
+
+
+class WrongSymmetry(UserError):
+    """The environment has been seen to break a symmetry that it declares."""
+
+
+class Verified(NamedTuple):
+    """The symmetries, and a sentence on each that is in doubt."""
+
+    symmetries: tuple[Symmetry, ...]
+    doubts: list[str]
+
+
+class _Episode(NamedTuple):
+    seed: int
+    states: list[TimeStep]
+    actions: list[int]
+
+
+def verified(source: EnvSource, spec: EnvSpec) -> Verified:
+    """Plays episodes and then their images. Where chance rules that out, compares single steps."""
+    with contextlib.closing(Environment(source, spec)) as environment:
+        if not (symmetries := declared.read(environment)):
+            return Verified((), [])
+        episodes, doubts = _random_episodes(environment), []
+        for number, symmetry in enumerate(symmetries, 1):
+            label = f"{source.name}: symmetry {number}, with the actions {list(symmetry.actions)},"
+            if all(_holds(environment, symmetry, each, label) for each in episodes[:_EPISODES]):
+                continue
+            ratio = _error_ratio(episodes, symmetry, spec)
+            if ratio is None:
+                doubts.append(f"{label} could not be tested, because chance is in the way.")
+            elif ratio > _SUSPECT_RATIO:
+                doubts.append(
+                    f"{label} is probably wrong: the images of real steps are {ratio:.2g} times "
+                    "as far from the nearest real step as those are from each other."
+                )
+    return Verified(symmetries, doubts)
+
+
+def _random_episodes(environment: Environment) -> list[_Episode]:
+    rng, deadline = np.random.default_rng(0), time.monotonic() + _SECONDS
+    episodes: list[_Episode] = []
+    for _ in range(_STEPS):
+        if not episodes or (last := episodes[-1].states[-1]).terminated or last.truncated:
+            episodes.append(_Episode(len(episodes), [environment.reset(len(episodes))], []))
+        episodes[-1].actions.append(environment.random_action(rng))
+        episodes[-1].states.append(environment.step(episodes[-1].actions[-1]))
+        if time.monotonic() > deadline:
+            break
+    return episodes
+
+
+def _holds(environment: Environment, symmetry: Symmetry, episode: _Episode, label: str) -> bool:
+    """Whether the image of the actions gives the image of the episode. Raises if it never can."""
+    leaves, actions = environment.spec.leaves, symmetry.act(episode.actions).tolist()
+    images = [
+        x._replace(
+            observation=symmetry.observe(x.observation, leaves),
+            legal_actions=symmetry.by_action(x.legal_actions),
+        )
+        for x in episode.states
+    ]
+    step, part = _departure(environment, episode.seed, actions, images)
+    if not part:
+        return True
+    # Luck can part the two episodes too. It has not, if every seed gives both just as they were.
+    for seed in range(_SEEDS_TO_RULE_OUT_CHANCE):
+        if _departure(environment, seed, episode.actions[:step], episode.states)[1]:
+            return False
+        if _departure(environment, seed, actions[:step], images) != (step, part):
+            return False
+    if not step:  # The start need not be its own image.
+        return False
+    start = environment.spec.action_start
+    raise WrongSymmetry(
+        f"{label} is wrong. The moves {[x + start for x in episode.actions[:step]]} and their "
+        f"counterparts {[x + start for x in actions[:step]]} do not lead to matching {part}. Mend "
+        "symmetries(), or train with --symmetries=false."
+    )
+
+
+def _departure(
+    environment: Environment, seed: int, actions: Sequence[int], expected: Sequence[TimeStep]
+) -> tuple[int, str]:
+    """The first step that does not go as expected, and what differs there, if anything."""
+    for step, wanted in enumerate(expected[: len(actions) + 1]):
+        state = environment.step(actions[step - 1]) if step else environment.reset(seed)
+        pairs: dict[str, Any] = {"rewards": [(state.reward, wanted.reward)]}
+        pairs["ends"] = [(state[-2:], wanted[-2:])]
+        if not state.terminated:
+            pairs["observations"] = zip(state.observation, wanted.observation, strict=True)
+            pairs["legal actions"] = [(state.legal_actions, wanted.legal_actions)]
+            pairs["turns"] = [(state.to_play, wanted.to_play)]
+        for part, compared in pairs.items():
+            if not all(np.allclose(x, y, rtol=1e-4, atol=1e-6) for x, y in compared):
+                return step, part
+    return len(actions), ""
+
+
+def _error_ratio(episodes: list[_Episode], symmetry: Symmetry, spec: EnvSpec) -> float | None:
+    """How much worse the nearest real step predicts the images of steps than real ones."""
+    if len(episodes) < 4 or sum(map(len, symmetry.sources)) > _MOST_ENTRIES:
+        return None
+    known, tried = _steps(episodes[::2], spec), _steps(episodes[1::2], spec)
+    images = _steps(episodes[1::2], spec, symmetry)
+    spreads = [known[i].std(0) + 1e-6 for i in (0, 2)]
+
+    def error(before: np.ndarray, actions: np.ndarray, changes: np.ndarray) -> float:
+        x, y = before / spreads[0], known[0] / spreads[0]
+        distances = (y**2).sum(1) - 2 * x @ y.T
+        nearest = np.where(actions[:, None] == known[1], distances, np.inf).argmin(1)
+        return np.minimum(np.abs(changes - known[2][nearest]) / spreads[1], 10).mean() + 1e-3
+
+    return error(*images) / error(*tried)
+
+
+def _steps(
+    episodes: list[_Episode], spec: EnvSpec, symmetry: Symmetry | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """By step, the flat observation, the action, and the change in the one beside the reward."""
+    parts = []
+    for _, states, actions in episodes:
+        seen: Any = [np.array(leaf) for leaf in zip(*(x.observation for x in states), strict=True)]
+        seen = symmetry.observe(seen, spec.leaves) if symmetry else seen
+        flat = np.concatenate([x.reshape(len(x), -1) for x in seen], 1, dtype=float)
+        changes = np.column_stack([np.diff(flat, axis=0), [x.reward for x in states[1:]]])
+        parts.append((flat[:-1], symmetry.act(actions) if symmetry else actions, changes))
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))  # type: ignore[return-value]

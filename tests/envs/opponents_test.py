@@ -108,14 +108,19 @@ def test_mcts_keeps_to_legal_moves_when_copies_roll_differently():
     assert set(match(OwnDice, players.built_in("mcts:30"), 6)) <= {-1, 1}
 
 
-@pytest.mark.parametrize(("game", "cause"), [(Uncopyable, "socket"), (Rebuilt, "EzPickle")])
-def test_a_game_that_cannot_be_copied_names_the_opponents_that_remain(game, cause, caplog):
-    found = source.find(game)
+def test_a_game_with_ezpickle_is_copied_in_its_position():
+    assert match(Rebuilt, players.built_in("minimax"), 6) == match(
+        TakeAway, players.built_in("minimax"), 6
+    )
+
+
+def test_a_game_that_cannot_be_copied_names_the_opponents_that_remain(caplog):
+    found = source.find(Uncopyable)
     spec = discover_spec(found)
     with pytest.raises(UserError, match="remain are random and another run"):
         matches.training_opponent("mcts:5", found, spec)
     assert matches.training_opponent("", found, spec) == "random"
-    assert cause in caplog.text
+    assert "socket" in caplog.text
 
 
 def test_the_tally_and_its_wilson_interval():

@@ -40,6 +40,11 @@ class SimulatorConfig(PaperConfig):
         "to be certain.",
         at_least=1,
     )
+    eval_search: str = option(
+        "same",
+        "The search of a simulator when evaluating and after loading, if not that of --search.",
+        choices=("same", "puct", "gumbel"),
+    )
     search_value_share: float = option(
         0.5,
         "The share of a simulator search's own value in the target, beside the n-step return.",
@@ -54,7 +59,9 @@ class SimulatorConfig(PaperConfig):
     def unmet_needs(self) -> dict[str, tuple[str, ...]]:
         if not self.plans_with_simulator:
             return super().unmet_needs() | {"--model=simulator": ("search_value_share",)}
-        return super().unmet_needs() | {"--model=learned": _FOR_LEARNED_MODELS}
+        needs = super().unmet_needs() | {"--model=learned": _FOR_LEARNED_MODELS}
+        needs.pop(f"--search={self.eval_search}", None)
+        return needs
 
 
 class Simulator(Extension):

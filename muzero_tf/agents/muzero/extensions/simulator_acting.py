@@ -235,7 +235,8 @@ class SimulatorPlayer:
     def _rule(self, exploration: float) -> rules.Rule:
         config, model = self._config, self._model
         temperature = config.temperature * exploration
-        if config.search == "gumbel":
+        is_same = model.explore or config.eval_search == "same"
+        if (config.search if is_same else config.eval_search) == "gumbel":
             return rules.Gumbel(
                 model.rng, temperature, config.gumbel_actions, config.gumbel_value_scale
             )

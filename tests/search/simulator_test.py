@@ -22,7 +22,7 @@ class Tables:
         self.tables, self.calls = tables, 0
 
     def step(self, states, actions, seeds, draws):
-        count = self.tables["reward"].shape[2]
+        states, count = list(states), self.tables["reward"].shape[2]
         luck = [
             np.random.default_rng(pair).integers(count) for pair in zip(seeds, draws, strict=True)
         ]

@@ -102,7 +102,7 @@ class Copies:
     def _first_copy(self, environment: Environment) -> Copy:
         core = core_of(environment.env)
         # A window belongs to the process, and no copy draws in it.
-        windows = {id(x): None for x in vars(core).values() if "pygame" in type(x).__module__}
+        windows = {id(x): None for x in vars(core).values() if "pygame." in repr(type(x))}
         held, classes = generators.held_by(environment.env)
         reachable = {id(x): x for x in (*generators.GLOBAL, *held, *generators.named_by(classes))}
         memo: dict[int, Any] = reachable | windows

@@ -61,12 +61,12 @@ def named_by(classes: Iterable[type]) -> list[Any]:
 @functools.cache
 def _namespaces(kind: type) -> list[Mapping[str, Any]]:
     """Those of a class and its bases, of their modules, and of the modules that those import."""
-    own = [base for base in kind.__mro__ if _is_users(base.__module__)]
+    own = [base for base in kind.__mro__ if _is_users(getattr(base, "__module__", None))]
     modules = [sys.modules[x.__module__] for x in own if x.__module__ in sys.modules]
     for value in [x for module in modules for x in vars(module).values()]:
         name = value.__name__ if isinstance(value, types.ModuleType) else None
         if isinstance(value, types.FunctionType | type):
-            name = value.__module__
+            name = getattr(value, "__module__", None)  # SWIG's classes have none.
         if name in sys.modules and _is_users(name) and sys.modules[name] not in modules:
             modules.append(sys.modules[name])
     return [vars(owner) for owner in (*own, *modules)]

@@ -18,7 +18,7 @@ def test_no_target_puts_a_move_on_a_taken_cell(model, tmp_path, monkeypatch):
     )
     flags = {k: v for k, v in runs.TINY.items() if k != "recipe"} | dict(max_env_steps=96)
     flags |= dict(env="openspiel/tic_tac_toe", eval_simulations=2, eval_opponent="random")
-    muzero_tf.fit(**flags, model=model, symmetries=True, run_dir=tmp_path)
+    muzero_tf.fit(**flags, model=model, symmetries=True, overlap=False, run_dir=tmp_path)
     boards = np.concatenate([batch.history.frames[0] for batch in batches])
     empty = boards.reshape(len(boards), 3, 9)[:, 0] > 0
     policies = np.concatenate([batch.policies[:, 0] for batch in batches])

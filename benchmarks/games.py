@@ -35,13 +35,15 @@ def pettingzoo_lines(agent, game, with_simulator: bool) -> None:
     """The two libraries number the cells alike, up to a symmetry, so OpenSpiel can keep score."""
     from pettingzoo.classic import tictactoe_v3
 
-    env = tictactoe_v3.env()
+    env, known = tictactoe_v3.env(), {}
 
     def act(state) -> int:
-        env.reset()
-        for move in state.history():
-            env.step(move)
-        return agent.act(env.last()[0], simulator=env if with_simulator else None)
+        if (board := str(state)) not in known:  # A move depends on the position alone.
+            env.reset()
+            for move in state.history():
+                env.step(move)
+            known[board] = agent.act(env.last()[0], simulator=env if with_simulator else None)
+        return known[board]
 
     lines(agent, game, act)
 

@@ -82,6 +82,15 @@ def test_a_pettingzoo_game_is_its_own_simulator(model, tmp_path):
     assert agent.act(game.last()[0], simulator=game) == 2  # The one move that blocks.
     assert game.last()[0]["action_mask"].sum() == 6 and game.agent_selection == "player_2"
 
+    stale = game.last()[0]
+    game.step(3)
+    with pytest.raises(UserError, match="another position"):
+        agent.act(stale, simulator=game)
+    game.step(2)
+    for ended_or_new in (game, tictactoe_v3.env()):
+        with pytest.raises(UserError, match="over, or has not begun"):
+            agent.act(stale, simulator=ended_or_new)
+
 
 @pytest.mark.parametrize(("players", "worth"), [(1, 0.5), (2, -1 / 6)])
 def test_an_agent_that_learned_its_model_can_borrow_the_true_one(players, worth, tmp_path):

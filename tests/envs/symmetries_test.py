@@ -1,5 +1,7 @@
 """The shipped symmetries hold, and wrong declarations are caught."""
 
+import gymnasium
+import numpy as np
 import pytest
 from gymnasium.envs.classic_control import CartPoleEnv
 
@@ -67,6 +69,31 @@ def test_check_fails_on_a_wrong_one_and_shows_the_moves():
 def test_a_wrong_one_is_doubted_where_starts_are_random():
     (doubt,) = verify(lambda: Mirrored(actions=(0, 1))).doubts
     assert "probably wrong" in doubt
+
+
+class Lopsided(gymnasium.Env):
+    """A slippery corridor whose ends look alike in a mirror, and pay -1 and 1."""
+
+    observation_space = gymnasium.spaces.MultiBinary(7)
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = 3
+        return np.arange(7) == 3, {}
+
+    def step(self, action):
+        self.place += (2 * action - 1) * (self.np_random.random() < 0.8)
+        reward = (self.place == 6) - float(self.place == 0)
+        return np.arange(7) == self.place, reward, reward != 0, False, {}
+
+    def symmetries(self):
+        return [(lambda cells: cells[::-1], [1, 0])]
+
+
+def test_rare_rewards_that_break_it_are_noticed_under_chance():
+    (doubt,) = verify(Lopsided).doubts
+    assert "its image always paid" in doubt
 
 
 @pytest.mark.parametrize(

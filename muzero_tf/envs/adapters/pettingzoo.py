@@ -60,6 +60,14 @@ class AecAdapter(gymnasium.Env):
         observation, info = self._observe()
         return observation, rewards[mover], *ends, info
 
+    def awaited_observation(self) -> Any:
+        """That of the player to move, or None before a reset and after the end."""
+        game = self._game  # Before a reset, PettingZoo's own wrapper hides these attributes.
+        if not hasattr(game, "agent_selection") or not game.agents:
+            return None
+        over = any(game.terminations.values()) or any(game.truncations.values())
+        return None if over else self._observe()[0]
+
     def render(self) -> Any:
         """Draws in `render_mode`."""
         return self._game.render() if self.render_mode else None

@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 
 from muzero_tf.envs.adapters import openspiel
+from muzero_tf.envs.adapters.pettingzoo import AecAdapter
 from muzero_tf.envs.environment import Environment, TimeStep, adapted
 from muzero_tf.envs.simulators import copies
 from muzero_tf.envs.source import EnvSource
@@ -16,6 +17,7 @@ from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 
 _STEPS_WATCHED = 400
+_ELSEWHERE = "The simulator is in another position than the observation."
 
 
 class Borrower:
@@ -33,10 +35,15 @@ class Borrower:
             state = environment.env.unwrapped.state  # type: ignore[attr-defined]
             player = openspiel.player_to_move(state, self._spec.game)
             if not np.array_equal(openspiel.view(state, player)[0], observation[0]):
-                raise UserError("The simulator is in another position than the observation.")
+                raise UserError(_ELSEWHERE)
             return environment
+        game = environment.env if isinstance(environment.env, AecAdapter) else None
+        if game and (shown := game.awaited_observation()) is None:
+            raise UserError("The simulator's game is over, or has not begun. Call its reset().")
         if (kind := type(copies.core_of(environment.env))) not in self._turn_readers:
             self._turn_readers[kind] = self._examine(environment)
+        if game and not all(map(np.array_equal, self._spec.encode(shown, 0), observation)):
+            raise UserError(_ELSEWHERE)
         environment.latest = environment.latest._replace(
             to_play=self._turn_readers[kind](environment)
         )

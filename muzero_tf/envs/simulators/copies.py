@@ -23,8 +23,8 @@ from muzero_tf.envs.vector.batch import stack
 from muzero_tf.errors import UserError
 
 REMEDY = (
-    "Give the environment a method clone() that returns an independent copy of it, as "
-    "docs/simulator.md shows, or use --model=learned."
+    "The environment needs a method clone() that returns an independent copy, which shares nothing "
+    "that a step changes. docs/simulator.md shows one. Or use --model=learned."
 )
 _UNCHANGING = (gymnasium.Space, gymnasium.envs.registration.EnvSpec)
 _ODD = 0x9E3779B97F4A7C15

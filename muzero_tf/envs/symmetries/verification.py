@@ -1,5 +1,6 @@
 """Tests declared symmetries against the environment itself."""
 
+import collections
 import contextlib
 import time
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ _EPISODES, _STEPS, _SECONDS = 20, 2000, 2.0
 _SEEDS_TO_RULE_OUT_CHANCE = 200
 _MOST_ENTRIES = 256  # In a larger observation, no step has a near neighbour.
 _SUSPECT_RATIO = 2.0
+_REPEATS_TO_TRUST_A_REWARD = 10
 
 
 class WrongSymmetry(UserError):
@@ -48,7 +50,12 @@ def verified(source: EnvSource, spec: EnvSpec) -> Verified:
             if all(_holds(environment, symmetry, each, label) for each in episodes[:_EPISODES]):
                 continue
             ratio = _error_ratio(episodes, symmetry, spec)
-            if ratio is None:
+            if rewards := _unequal_rewards(episodes, symmetry, spec):
+                doubts.append(
+                    f"{label} is probably wrong: a step always paid {rewards[0]:g}, and its image "
+                    f"always paid {rewards[1]:g}."
+                )
+            elif ratio is None:
                 doubts.append(f"{label} could not be tested, because chance is in the way.")
             elif ratio > _SUSPECT_RATIO:
                 doubts.append(
@@ -116,6 +123,27 @@ def _departure(
             if not all(np.allclose(x, y, rtol=1e-4, atol=1e-6) for x, y in compared):
                 return step, part
     return len(actions), ""
+
+
+def _unequal_rewards(
+    episodes: list[_Episode], symmetry: Symmetry, spec: EnvSpec
+) -> tuple[float, float] | None:
+    """Those of a common step and of its image. A rare reward would be lost in a mean error."""
+
+    def steady_rewards(image: Symmetry | None) -> dict[bytes, float]:
+        before, actions, changes = _steps(episodes, spec, image)
+        steps = np.column_stack([before, actions, changes[:, :-1]]) + 0.0  # -0.0 becomes 0.0.
+        paid = collections.defaultdict(list)
+        for step, reward in zip(steps, changes[:, -1], strict=True):
+            paid[step.tobytes()].append(reward)
+        common = (pair for pair in paid.items() if len(pair[1]) >= _REPEATS_TO_TRUST_A_REWARD)
+        return {step: rewards[0] for step, rewards in common if len(set(rewards)) == 1}
+
+    if sum(map(len, symmetry.sources)) > _MOST_ENTRIES:
+        return None
+    real, images = steady_rewards(None), steady_rewards(symmetry)
+    pairs = ((reward, real[step]) for step, reward in images.items() if step in real)
+    return next((pair for pair in pairs if not np.isclose(*pair)), None)
 
 
 def _error_ratio(episodes: list[_Episode], symmetry: Symmetry, spec: EnvSpec) -> float | None:

@@ -150,7 +150,7 @@ class MuZeroConfig(
             return survey.brief_length() or cls.paid_steps
         if spec.two_player and name in ("max_env_steps", "eval_every_steps"):
             budget = min(max(130 * spec.random_game_length**3, 50_000), 2_000_000)
-            return int(round(budget if name == "max_env_steps" else budget / 15, -3))
+            return int(round(budget if name == "max_env_steps" else max(budget / 15, 25_000), -3))
         if name == "chance_codes":  # Only a game's own word rules chance out.
             certain = spec.game and openspiel.is_deterministic(spec.game)
             return 0 if certain or cls.is_customized() else _CHANCE_CODES

@@ -77,7 +77,7 @@ class SimulatingPolicy(MuZeroPolicy):
     def evaluate(self, seen: Seen, seed: np.ndarray, explore: bool) -> Evaluated:
         """Batches are padded to a few sizes, since each size is compiled once."""
         count = len(seen.legal_actions)
-        size = next((x for x in (1, 4, 16) if count <= x), -(-count // 32) * 32)
+        size = next((x for x in (1, 32) if count <= x), -(-count // 64) * 64)
         padded = seen if size == count else seen.take(np.arange(size) % count)
         arguments = padded.observation, padded.memory, seed, np.float32(explore)
         outputs, value, *samples = (x[:count] for x in self._compiled_network(*arguments))

@@ -42,13 +42,6 @@ class Seen(NamedTuple):
         pairs = zip(self.memory, (*self.observation, actions), strict=False)
         return tuple(np.concatenate([x[:, 1:], new[:, None]], 1, dtype=x.dtype) for x, new in pairs)
 
-    def fingerprints(self, *more: np.ndarray) -> list[bytes]:
-        """Equal for states that look alike."""
-        arrays = (*self.observation, self.legal_actions, *more)
-        flat = [np.ascontiguousarray(x).reshape(len(x), -1).view(np.uint8) for x in arrays]
-        joined = np.concatenate(flat, axis=1)
-        return joined.view(f"V{joined.shape[1]}").ravel().tolist()
-
 
 def _joined(parts: Sequence[Seen]) -> Seen:
     if len(parts) == 1:
@@ -90,10 +83,8 @@ class SimulatingPolicy(MuZeroPolicy):
     def _network(
         self, observation: Tensors, memory: Tensors, seed: tf.Tensor, explore: tf.Tensor
     ) -> Tensors:
-        root, config = (
-            self.model.initial_inference(recall(observation, memory)),
-            self.algorithm.config,
-        )
+        config = self.algorithm.config
+        root = self.model.initial_inference(recall(observation, memory))
         if not self._spec.action_vector:
             return root.prior_logits, root.value
         policy, count = self.algorithm.policy, config.num_sampled_actions
@@ -131,10 +122,8 @@ class _TrueModel:
         if limit := config.reward_clip:
             reward = reward.clip(config.reward_offset - limit, config.reward_offset + limit)
         discount = np.where(after.to_play == movers, config.discount, -config.discount)
-        ends, keys = (
-            (after.terminated, after.truncated),
-            _keys(seen, after.truncated, after.to_play),
-        )
+        ends = after.terminated, after.truncated
+        keys = _keys(seen, after.truncated, after.to_play)
         children = self.with_pasts(children, seen)
         return Outcomes(children, reward, discount * ~after.terminated, *ends, certain, keys, seen)
 
@@ -146,7 +135,11 @@ class _TrueModel:
 
 
 def _keys(seen: Seen, truncated: np.ndarray, to_play: np.ndarray) -> np.ndarray:
-    fingerprints = seen.fingerprints((truncated + 2 * to_play).astype(np.uint8))
+    """Equal for states that look alike."""
+    arrays = (*seen.observation, seen.legal_actions, (truncated + 2 * to_play).astype(np.uint8))
+    flat = [np.ascontiguousarray(x).reshape(len(x), -1).view(np.uint8) for x in arrays]
+    joined = np.concatenate(flat, axis=1)
+    fingerprints = joined.view(f"V{joined.shape[1]}").ravel().tolist()
     return np.fromiter(map(hash, fingerprints), np.int64, len(fingerprints))
 
 

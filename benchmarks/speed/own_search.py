@@ -9,9 +9,12 @@ from muzero_tf.agents import registry
 from muzero_tf.training.launch import new_run
 from muzero_tf.training.request import read_config
 
-tensorflow_setup.start()
+tensorflow_setup.take_over_process()
+tensorflow_setup.start(one_device=True)
 
 import tensorflow as tf  # noqa: E402
+
+from muzero_tf.compat.tracing import Compiled  # noqa: E402
 
 search = muzero_tf.search
 
@@ -33,7 +36,7 @@ def prepare(rule, batch, simulations, actions=None, hidden=None, preset=None):
         start = (0, state, tf.zeros(batch, tf.int32), tf.zeros(batch))
         return tf.while_loop(lambda i, *_: i < simulations, step, start)[2:]
 
-    @tf.function(jit_compile=True, autograph=False)
+    @Compiled  # As an agent calls its search: from NumPy arrays to NumPy arrays.
     def act(seed, state, logits, value):
         if rule == "none":
             return chain(state)
@@ -45,9 +48,8 @@ def prepare(rule, batch, simulations, actions=None, hidden=None, preset=None):
         )
         return result.action, result.action_weights
 
-    inputs = [tf.constant(x) for x in ([0, 0], *root)]
-    function = act.get_concrete_function(*inputs)
-    return lambda: [x.numpy() for x in function(*inputs)]
+    seed = np.zeros(2, np.int32)
+    return lambda: act(seed, *root)
 
 
 def _mlp(batch, actions, hidden):

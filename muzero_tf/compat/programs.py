@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.eager import context
+from tensorflow.python.eager import context, execute
 
 # They hold counters or names, and compute nothing.
 _LABELS = ("_class", "_gradient_op_type", "_user_specified_name")
@@ -38,8 +38,9 @@ def shared(concrete: Any) -> Callable[[list[tf.Tensor]], list[tf.Tensor]]:
 
     with _lock:
         name = register(concrete.function_def)
+    # XLA reads none of a call's usual attributes, which take as long to pass as a small step does.
     return functools.partial(
-        runtime.call_function, name.encode(), num_outputs=len(concrete.outputs)
+        execute.quick_execute, name, len(concrete.outputs), attrs=None, ctx=runtime
     )
 
 

@@ -65,7 +65,8 @@ class Compiled:
     @staticmethod
     def _run(trace: _Trace, arrays: list[np.ndarray]) -> Any:
         # `tf.constant` and a concrete function's own call would check again what the key has.
-        tensors = [tf.__internal__.EagerTensor(x, device="") for x in arrays]
+        # With any device but None, each tensor would pass through an operation that copies it.
+        tensors = [tf.__internal__.EagerTensor(x, device=None) for x in arrays]
         results = trace.call(tensors + trace.captures) or []
         return trace.result_structure.unflatten([x.numpy() for x in results])
 

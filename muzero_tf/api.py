@@ -6,7 +6,7 @@ from typing import Any
 
 import gymnasium
 
-from muzero_tf import files, streams, tensorflow_setup
+from muzero_tf import files, garbage, streams, tensorflow_setup
 from muzero_tf.cli import messages
 from muzero_tf.config import references
 from muzero_tf.config.options import values_of
@@ -94,6 +94,7 @@ def _set_objects_aside(flags: dict[str, Any]) -> dict[str, Any]:
     return passed
 
 
+@garbage.uncollected()
 def load(
     run_dir: str | os.PathLike,
     checkpoint: str = "best",

@@ -5,12 +5,13 @@ agent starts. Importing the package sets none. A variable that the user has set 
 """
 
 import atexit
+import contextlib
 import gc
 import importlib.metadata
 import os
 import sys
 
-from muzero_tf import program_cache
+from muzero_tf import garbage, program_cache
 from muzero_tf.errors import UserError
 
 # Keras and TensorFlow import these if they are installed, for features that no agent uses.
@@ -44,22 +45,18 @@ def take_over_process() -> None:
     atexit.register(gc.freeze)
 
 
-def start(*, searches: bool = True, one_device: bool = False, one_thread: bool = False) -> None:
+def start(*, searches: bool = True, one_thread: bool = False) -> None:
     """Chooses the compiler's options and the thread pools, and imports TensorFlow.
 
     Args:
         searches: whether the agent builds search trees. Outside a binary, a later one may.
-        one_device: whether no step has to run on several devices at once.
         one_thread: whether the process has been given one CPU.
     """
     prepare_import()
     if one_thread:
         os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
-    elif _owns_process and one_device:
-        # A compiled step is one operation. -1 runs it in the caller's thread, saving two wake-ups.
-        os.environ.setdefault("TF_NUM_INTEROP_THREADS", "-1")
     given = os.environ.get("XLA_FLAGS", "").strip()
-    version = importlib.metadata.version("tensorflow")
+    version = _tensorflow_version()
     # On 2.20, convolutions in a fused loop are ten times slower. The cache is tried only on 2.22.
     is_recent = tuple(map(int, version.split(".")[:2])) >= (2, 22)
     if (searches or not _owns_process) and given[:1] in "-":  # Otherwise it is a file's name.
@@ -71,9 +68,18 @@ def start(*, searches: bool = True, one_device: bool = False, one_thread: bool =
     hidden = [name for name in _UNUSED_BY_AGENTS if _owns_process and name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
-        import keras
+        with garbage.uncollected():
+            import keras
     finally:
         for name in hidden:
             del sys.modules[name]
     if (backend := keras.config.backend()) != "tensorflow":
         raise UserError(f"Keras was imported with {backend}. Set KERAS_BACKEND=tensorflow.")
+
+
+def _tensorflow_version() -> str:
+    """Without importing it. Its builds go by several names, and an unknown one counts as old."""
+    for name in ("tensorflow", "tensorflow-cpu", "tf-nightly"):
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            return importlib.metadata.version(name)
+    return "0.0"

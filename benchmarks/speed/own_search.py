@@ -10,7 +10,7 @@ from muzero_tf.training.launch import new_run
 from muzero_tf.training.request import read_config
 
 tensorflow_setup.take_over_process()
-tensorflow_setup.start(one_device=True)
+tensorflow_setup.start()
 
 import tensorflow as tf  # noqa: E402
 

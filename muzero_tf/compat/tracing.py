@@ -9,6 +9,7 @@ import numpy as np
 import optree
 import tensorflow as tf
 
+from muzero_tf import garbage
 from muzero_tf.compat import programs
 
 _flatten: Callable[[Any], tuple[list[Any], optree.PyTreeSpec]] = optree.tree_flatten
@@ -70,6 +71,7 @@ class Compiled:
         results = trace.call(tensors + trace.captures) or []
         return trace.result_structure.unflatten([x.numpy() for x in results])
 
+    @garbage.uncollected()
     def _trace(self, structure: optree.PyTreeSpec, types: tuple) -> _Trace:
         structures = []
 

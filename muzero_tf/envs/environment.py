@@ -206,7 +206,7 @@ class Environment:
     ) -> TimeStep:
         try:
             legal = self._all_legal
-            if not terminated:
+            if not terminated and self._may_have_turns_or_masks(observation, info):
                 legal = self._read_mask(observation, info, truncated)
                 self._to_play = self._read_player(info)
             encoded = self.spec.encode(observation, self._to_play)
@@ -220,6 +220,11 @@ class Environment:
         ends = terminated, truncated and not terminated
         self.latest = TimeStep(encoded, legal, self._to_play, reward, *ends, self._tally.figures)
         return self.latest
+
+    def _may_have_turns_or_masks(self, observation: Any, info: Mapping[str, Any]) -> bool:
+        """False for most steps of most environments, which then skip reading either."""
+        expected = self.spec.masked or self.spec.two_player or self._has_mask_method
+        return bool(expected or info or type(observation) is not np.ndarray)
 
     def _read_mask(self, observation: Any, info: Mapping[str, Any], truncated: bool) -> np.ndarray:
         mask = self._find_mask(observation, info)

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import tensorflow as tf
 
-from muzero_tf.ops import portable
+from muzero_tf.ops import hashing, portable
 
 IMPOSSIBLE = -1e9  # A logit that gets no probability, yet keeps 0 * log p finite.
 _INSIDE = 0.995
@@ -49,8 +49,14 @@ class Distribution(abc.ABC):
 
     def noise(self, seed: tf.Tensor, *leading: int) -> tf.Tensor:
         """What `sample` takes, with more axes in front if those are given."""
-        shape = tf.concat([tf.constant(leading, tf.int32), self.noise_shape], 0)
-        return tf.maximum(tf.random.stateless_uniform(shape, seed), 2**-24)
+        return tf.maximum(tf.random.stateless_uniform(self._shape(leading), seed), 2**-24)
+
+    def training_noise(self, seed: tf.Tensor, *leading: int) -> tf.Tensor:
+        """A faster `noise`. A saved agent's candidates come from `noise`, which must not change."""
+        return hashing.uniform(self._shape(leading), seed)
+
+    def _shape(self, leading: tuple[int, ...]) -> tf.Tensor:
+        return tf.concat([tf.constant(leading, tf.int32), self.noise_shape], 0)
 
 
 class Categorical(Distribution):

@@ -1,18 +1,18 @@
 """Exploration noise, as functions of uniform samples.
 
-A search draws all its randomness in one call, by hashing the seed and each sample's place. On a CPU,
-XLA's own generator is not vectorised, and would cost a short search more than its simulations do.
-XLA has no gamma sampler, so the Dirichlet's is here.
+A search draws all its randomness in one call, as each random op adds to the time XLA takes to
+compile. XLA has no gamma sampler, so the Dirichlet's is here.
 """
 
 import math
 
 import tensorflow as tf
 
+from muzero_tf.ops import hashing
+
 # Each proposal is accepted with probability above 0.95, so all fail about once in 10^8 samples.
 _GAMMA_PROPOSALS = 6
 DIRICHLET_DRAWS = 2 * _GAMMA_PROPOSALS + 1
-_ODD = 0x9E3779B9  # It keeps a seed of zeros from hashing to zero.
 
 
 def uniform(seed: tf.Tensor, like: tf.Tensor, draws: int, *scales: float | tf.Tensor) -> tf.Tensor:
@@ -24,18 +24,7 @@ def uniform(seed: tf.Tensor, like: tf.Tensor, draws: int, *scales: float | tf.Te
     shape = [draws, like.shape[0] or tf.shape(like)[0], like.shape[1]]
     if scales and not any(tf.is_tensor(scale) or scale for scale in scales):
         return tf.fill(shape, 0.5)
-    bits = tf.cast(tf.reshape(tf.range(tf.reduce_prod(shape)), shape), tf.uint32)
-    for word in tf.unstack(tf.reshape(tf.bitcast(tf.cast(seed, tf.int64), tf.uint32), [4])):
-        bits = _mix(tf.bitwise.bitwise_xor(bits, _mix(word + _ODD)))
-    # 23 bits and a half are exact in a float32.
-    return (tf.cast(tf.cast(tf.bitwise.right_shift(bits, 9), tf.int32), tf.float32) + 0.5) / 2**23
-
-
-def _mix(x: tf.Tensor) -> tf.Tensor:
-    """MurmurHash3's finaliser: each bit of a uint32 flips about half of the result's."""
-    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
-        x = tf.bitwise.bitwise_xor(x, tf.bitwise.right_shift(x, shift)) * factor
-    return x
+    return hashing.uniform(shape, seed)
 
 
 def gumbel(u: tf.Tensor) -> tf.Tensor:

@@ -154,7 +154,7 @@ def _upload_order(name: str) -> tuple[int, str]:
 
 
 def _tensorflow() -> Any:
-    tensorflow_setup.prepare_import()
+    tensorflow_setup.start()  # Its settings are read on import, which for a URL is this early.
     import tensorflow as tf
 
     return tf

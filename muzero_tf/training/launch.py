@@ -88,10 +88,7 @@ def train(
         if settings.run.check_memory:
             memory.check_fits(sizes.needs(settings.agent, found.spec if found else None))
         # The checks above answer without TensorFlow.
-        tensorflow_setup.start(
-            one_device=settings.run.strategy == "auto",
-            searches="num_simulations" in settings.agent.options(),
-        )
+        tensorflow_setup.start(searches="num_simulations" in settings.agent.options())
         from muzero_tf.training import assembly
 
         assembly.run(settings, found, start, directory, began, callback)

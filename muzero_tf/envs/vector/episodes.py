@@ -41,12 +41,12 @@ class Episodes:
 
     def step(self, actions: np.ndarray, rows: np.ndarray | None = None) -> TimeStep:
         """Takes one action in each of `rows`, by default all, and returns their outcomes."""
-        rows = self._all if rows is None else rows
-        outcome = self._envs.step(rows, actions)
-        self._actions[self._since_seed[rows] % MAX_REPLAYED_STEPS, rows] = actions
-        self._since_seed[rows] += 1
-        self.returns[rows] += outcome.reward * (1 - 2 * self.state.to_play[rows])
-        self.lengths[rows] += 1
+        rows, at = (self._all, slice(None)) if rows is None else (rows, rows)  # A slice is faster.
+        outcome = self._envs.step(rows.tolist(), actions)
+        self._actions[self._since_seed[at] % MAX_REPLAYED_STEPS, rows] = actions
+        self._since_seed[at] += 1
+        self.returns[at] += outcome.reward * (1 - 2 * self.state.to_play[at])
+        self.lengths[at] += 1
         self.state = outcome if rows is self._all else batch.replace_rows(self.state, rows, outcome)
         return outcome
 

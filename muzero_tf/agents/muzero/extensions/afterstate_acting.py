@@ -71,4 +71,4 @@ class AfterstateActing(Extension):
 
 def gumbel_noise(like: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     """Samples of Gumbel(0), in the shape of `like`."""
-    return -tf.math.log(-tf.math.log(tf.random.stateless_uniform(tf.shape(like), seed, 1e-7, 1.0)))
+    return -tf.math.log(-tf.math.log(base.hashing.uniform(tf.shape(like), seed)))

@@ -145,7 +145,7 @@ class Afterstates(AfterstateActing):
         action = target.own_choice(logits)
         if self._is_continuous:
             policy, reduce = self.policy.distribution(logits), tf.reduce_min
-            action = policy.sample(policy.noise(batch.extras["seeds"][0] + 1))
+            action = policy.sample(policy.training_noise(batch.extras["seeds"][0] + 1))
         outputs = target.q_outputs(target.afterstate(state, action[:, None])[:, 0])
         return decoded(reduce(outputs, axis=-1), target.value_scale())
 
@@ -257,7 +257,7 @@ class Afterstates(AfterstateActing):
         if self.spec.action_vector:
             flat = base.features.masked_policy(self.spec, logits / 2, batch.extras["legal"])
             candidates = self.policy.candidates(
-                flat, self.policy.distribution(flat).noise(seed, count)
+                flat, self.policy.distribution(flat).training_noise(seed, count)
             )
             log_p = self.policy.log_probs(logits, candidates)
             legal = tf.ones_like(log_p, tf.bool)
@@ -285,7 +285,7 @@ class Afterstates(AfterstateActing):
         self, model: Any, state: tf.Tensor, batch: base.Batch, policy: Any, completed: Callable
     ) -> tf.Tensor:
         """That of a `SquashedGaussian`, whose draws `completed` turns into whole actions."""
-        noise = policy.noise(batch.extras["seeds"][0])
+        noise = policy.training_noise(batch.extras["seeds"][0])
         action, log_p = policy.sample(noise), policy.log_density(noise)
         with tf.GradientTape(watch_accessed_variables=False) as tape:  # Q's weights must not move.
             tape.watch(action)

@@ -33,5 +33,5 @@ from muzero_tf.networks.distributions import (
     over_vectors,
 )
 from muzero_tf.networks.moments import RunningMoments
-from muzero_tf.ops import portable
+from muzero_tf.ops import hashing, portable
 from muzero_tf.search import ModelStep, Result, Root

@@ -54,7 +54,7 @@ class ChanceEncoder(Layer):
 
 def draw_codes(logits: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     """One-hot draws, which pass their gradient straight through to the probabilities."""
-    uniform = tf.random.stateless_uniform(logits.shape, seed, 1e-7, 1.0)
+    uniform = base.hashing.uniform(logits.shape, seed)
     drawn = tf.one_hot(tf.argmax(logits - tf.math.log(-tf.math.log(uniform)), -1), logits.shape[-1])
     probabilities = tf.nn.softmax(logits)
     return drawn + probabilities - tf.stop_gradient(probabilities)

@@ -29,7 +29,7 @@ class MixedActions(Afterstates):
 
         # Candidates come from a flattened policy, and all take the likeliest quantities.
         flat = self.policy.distribution(outputs / 2).categories
-        choices = flat.sample(flat.noise(seed, count))  # [K, B, categories]
+        choices = flat.sample(flat.training_noise(seed, count))  # [K, B, categories]
         amounts = tf.tile(policy.quantities.mode()[None], [count, 1, 1])
         candidates = tf.transpose(policy.joined(choices, amounts), [1, 0, 2])
         q = tf.reduce_mean(model.q_outputs(model.afterstate(state, candidates)), axis=-1)
@@ -39,7 +39,7 @@ class MixedActions(Afterstates):
         log_p = tf.where(first, tf.transpose(policy.categories.log_prob(choices)), base.IMPOSSIBLE)
         following = improved.kl(base.Categorical(log_p)) + tuning
 
-        chosen = policy.categories.sample(policy.categories.noise(seed + 1))
+        chosen = policy.categories.sample(policy.categories.training_noise(seed + 1))
         return following + self.climbing_loss(
             model, state, batch, policy.quantities, lambda drawn: policy.joined(chosen, drawn)
         )

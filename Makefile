@@ -30,7 +30,7 @@ echo "Install it, or name it: make $(MAKECMDGOALS) PYTHON=/path/to/python3.11" >
 exit 1
 endef
 
-.PHONY: help train test test-slow test-all test-oldest test-bazel lint format docs install peers bench
+.PHONY: help train test test-slow test-all test-oldest test-bazel lint format docs install peers bench results
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
@@ -46,6 +46,7 @@ help:
 	@echo "make install  install the package and the development tools in $(VENV)"
 	@echo "make peers    install the libraries that the benchmarks compare with in $(PEERS_VENV)"
 	@echo "make bench    time this package beside them; ARGS=mctx picks a part"
+	@echo "make results  measure what docs/results.md lacks, and write that page"
 
 train: $(VENV)/.installed
 	"$(BIN)/python" -m muzero_tf.train --config=cartpole $(ARGS)
@@ -86,6 +87,10 @@ install: $(VENV)/.installed-dev
 
 bench: install peers
 	"$(BIN)/python" -m benchmarks.speed --peer_python="$(PEERS_VENV)/bin/python" $(ARGS)
+
+results: install peers
+	$(INSTALL) ".[benchmarks]"
+	"$(BIN)/python" -m benchmarks.results $(ARGS)
 
 peers: $(PEERS_VENV)/.installed-peers
 

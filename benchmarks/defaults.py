@@ -11,7 +11,6 @@ import argparse
 import concurrent.futures
 import json
 import queue
-import statistics
 import subprocess
 import sys
 import time
@@ -22,6 +21,7 @@ import psutil
 import muzero_tf
 from benchmarks import default_tasks
 from benchmarks.default_tasks import OUTSIDE, SMALL, TASKS
+from benchmarks.speed.pairs import heading
 
 
 def measure(name: str, seed: int, run_dir: Path, stop_early: bool, deeper: bool) -> dict:
@@ -30,7 +30,7 @@ def measure(name: str, seed: int, run_dir: Path, stop_early: bool, deeper: bool)
     flags = dict(env=task.env, env_kwargs=task.kwargs, seed=seed, max_env_steps=task.steps)
     stop = task.early_stop if stop_early else None
     run = muzero_tf.fit(**flags, stop_at_return=stop, run_dir=run_dir, quiet=True)
-    result = {"closing": run.final_return, "steps": run.env_steps, "cpu": time.process_time()}
+    result = {"steps": run.env_steps, "cpu": time.process_time()}
     env, agent = muzero_tf.make_env(task.env, task.kwargs), muzero_tf.load(run)
     result |= default_tasks.play(env, task.episodes, agent.act, agent.reset)
     if deeper:
@@ -57,11 +57,11 @@ def run_on_a_core(cores: queue.Queue, command: list[str], path: Path) -> dict:
     return json.loads(path.read_text())
 
 
-def row(name: str, side: str, results: list[dict]) -> str:
+def row(name: str, side: str, results: list[dict], deeper: bool) -> str:
     """One line of the table."""
-    cells = [name, side, f"{statistics.median(x['score'] for x in results):.5g}"]
-    for key in ("score", "error", "closing", "deeper", "steps", "cpu"):
-        cells.append(", ".join(f"{x[key]:.6g}" for x in results if key in x))
+    cells = [name, side, "; ".join(f"{x['score']:,.4g} ± {x['error']:.2g}" for x in results)]
+    cells += ["; ".join(f"{x['deeper']:,.4g}" for x in results if "deeper" in x)] * deeper
+    cells += ["; ".join(f"{x[key]:,.0f}" for x in results) for key in ("steps", "cpu")]
     return f"| {' | '.join(cells)} |"
 
 
@@ -91,7 +91,7 @@ def main() -> None:
     cores = queue.Queue()
     for core in psutil.Process().cpu_affinity()[: args.parallel]:
         cores.put(core)
-    print("| Task | Agent | Median | Scores | Errors | Closing | Deeper | Steps | CPU seconds |")
+    heading("Task", "Agent", "Scores", *["4 times the search"] * args.deeper, "Steps", "CPU, s")
     with concurrent.futures.ThreadPoolExecutor(args.parallel) as pool:
         jobs = {
             (name, side): [
@@ -107,7 +107,7 @@ def main() -> None:
             for side, command in sides.items()
         }
         for (name, side), futures in jobs.items():
-            print(row(name, side, [future.result() for future in futures]), flush=True)
+            print(row(name, side, [future.result() for future in futures], args.deeper), flush=True)
 
 
 if __name__ == "__main__":

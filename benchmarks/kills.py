@@ -7,6 +7,7 @@ kills fall in both parts. Every other kill waits for a checkpoint to be half wri
 import argparse
 import random
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -69,7 +70,7 @@ def main() -> None:
         for kill in range(kills):
             kill_once(killed, flags, random.uniform(0, 0.6), aim_at_a_save=kill % 2 == 1)
             during_saves += is_saving(killed)
-            print(f"kill {kill + 1}: newest checkpoint {newest(killed)}", flush=True)
+            print(f"kill {kill + 1}: newest checkpoint {newest(killed)}", file=sys.stderr)
         for run_dir in (killed, calm):
             processes.train(run_dir, **flags)
         one, other = (RunDirectory(d).checkpoints.read_latest()["weights"] for d in (calm, killed))

@@ -15,3 +15,10 @@ def uncollected() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def promote_all() -> None:
+    """Moves every object to the oldest generation, without the passes that lead there."""
+    if not gc.get_freeze_count():  # What the caller has frozen must stay so.
+        gc.freeze()
+        gc.unfreeze()

@@ -62,14 +62,18 @@ def start(*, searches: bool = True, one_thread: bool = False) -> None:
     if (searches or not _owns_process) and given[:1] in "-":  # Otherwise it is a file's name.
         own = [x for x in (UNSPLIT, *[FUSED_LOOPS] * is_recent) if x.split("=")[0] not in given]
         os.environ["XLA_FLAGS"] = " ".join([given, *own]).strip()
+    is_first = "tensorflow" not in sys.modules
     # A Ray actor is killed at the end, and would keep nothing.
-    if is_recent and not one_thread and "tensorflow" not in sys.modules:
+    if is_recent and not one_thread and is_first:
         program_cache.enable(version)
     hidden = [name for name in _UNUSED_BY_AGENTS if _owns_process and name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         with garbage.uncollected():
             import keras
+
+            if is_first:
+                garbage.promote_all()
     finally:
         for name in hidden:
             del sys.modules[name]

@@ -20,13 +20,12 @@ MAX_ENV_STEPS, EVAL_EVERY_STEPS, EVAL_EPISODES = 150_000, 2500, 4
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--learning_starts", type=int, default=10_000)
     args = parser.parse_args()
     torch.set_num_threads(1)
     # These checks run on every action and change no result.
     torch.distributions.Distribution.set_default_validate_args(False)
     fused = dict(optimizer_kwargs=dict(fused=True))  # One kernel for all of Adam's arithmetic.
-    settings = dict(learning_starts=args.learning_starts, policy_kwargs=fused, seed=args.seed)
+    settings = dict(learning_starts=10_000, policy_kwargs=fused, seed=args.seed)
     model = SAC("MlpPolicy", ENV_ID, **settings, device="cpu")
     envs = make_vec_env(ENV_ID, EVAL_EPISODES, seed=args.seed + 10_000)
     curve, evaluating = [], 0.0

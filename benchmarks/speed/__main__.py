@@ -1,13 +1,12 @@
-"""Prints the tables of docs/performance.md. Run it with nothing else running."""
+"""Prints timings as tables. Run it with nothing else running."""
 
 import argparse
 import os
-import platform
 import shutil
 import subprocess
 import sys
 
-from benchmarks.speed import agents, replay, searches, stages, startup
+from benchmarks.speed import agents, replay, searches, stages, startup, train_step
 from muzero_tf import program_cache
 
 PARTS = {
@@ -15,6 +14,7 @@ PARTS = {
     "overhead": searches.tree_overhead,
     "long": searches.long_searches,
     "replay": replay.large_replay,
+    "train_step": train_step.against_products,
     "throughput": agents.throughput,
     "cartpole": agents.time_to_score,
     "first_action": startup.first_action,
@@ -33,7 +33,5 @@ if {"mctx", "throughput", "cartpole"} & set(arguments.parts or PARTS):
     if not shutil.which(python) or subprocess.run(probe, capture_output=True).returncode:
         sys.exit(f"--peer_python={python} does not have the peers. `make peers` installs them.")
 os.environ[program_cache.VARIABLE] = ""  # Every start is a first one, unless a part says otherwise.
-print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-print("Each cell is the median and, in brackets, the range.")
 for name in arguments.parts or PARTS:
     PARTS[name](arguments.peer_python)

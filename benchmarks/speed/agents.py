@@ -46,7 +46,7 @@ def peer_seconds(python, work, begin, end, threads):
 def throughput(peer_python, names=WORK):
     """The peer is timed on one thread and on all, and its better median counts."""
     columns = ["Steps/s", "Stable-Baselines3's", "Its threads", "Ratio", "Start-up, s", "Its own"]
-    heading("Steady training", "Work", *columns)
+    heading("Work", *columns)
     counts = sorted({1, os.cpu_count()})
     for work in names:
         begin, end, flags = WORK[work]
@@ -62,7 +62,7 @@ def throughput(peer_python, names=WORK):
 def time_to_score(peer_python):
     """A later run finds the programs that an earlier one, with another seed, has compiled."""
     columns = ["First run, s", "A later run", "Peak MB", "Steps", "Score", "PPO, s", "Its steps"]
-    heading("CartPole, whole process", "Seed", *columns)
+    heading("Seed", *columns)
     first, later, peer, solved = [], [], [], 0
     with tempfile.TemporaryDirectory() as scratch:
 

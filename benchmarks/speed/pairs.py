@@ -27,7 +27,7 @@ def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def heading(title: str, *columns: str) -> None:
-    print(f"\n{title}\n")
+def heading(*columns: str) -> None:
+    print()
     row(*columns)
     print("|" + "---|" * len(columns))

@@ -38,10 +38,5 @@ def large_replay(_):
     rng = np.random.default_rng(0)
     timers = [functools.partial(seconds_a_call, full_replay(n, rng), rng) for n in (10**5, 10**6)]
     small, large = in_turn(7, *timers)
-    heading(
-        f"Sampling {BATCH} steps and updating their priorities",
-        "µs at 100,000",
-        "at 1,000,000",
-        "Ratio",
-    )
+    heading("µs at 100,000", "at 1,000,000", "Ratio")
     row(spread(small, 1e6), spread(large, 1e6), spread(ratios(large, small)))

@@ -9,7 +9,6 @@ import subprocess
 import sys
 
 import numpy as np
-import psutil
 
 from benchmarks.speed.pairs import heading, in_turn, ratios, row, spread
 from muzero_tf import tensorflow_setup
@@ -51,9 +50,8 @@ def server(python=sys.executable, module="benchmarks.speed.own_search", xla_flag
 
 def against_mctx(peer_python):
     """On the cores that this process may use, which `taskset` narrows."""
-    title = f"Search against mctx, on {len(psutil.Process().cpu_affinity())} core(s)"
     columns = ["Thousand simulations/s", "mctx's", "Ratio", "First call, s", "mctx's"]
-    heading(title, "Rule", ", ".join(KEYS), *columns)
+    heading("Rule", ", ".join(KEYS), *columns)
     with contextlib.ExitStack() as stack:
         ours = stack.enter_context(server())
         peers = [
@@ -80,7 +78,7 @@ def against_mctx(peer_python):
 
 def tree_overhead(_):
     columns = ["Search, ms", "Model alone, ms", "Ratio"]
-    heading("The `connect4` preset's network, batch 64", "Rule", "Simulations", *columns)
+    heading("Rule", "Simulations", *columns)
     with server() as ours:
         for simulations in (16, 100):
             task = dict(preset="connect4", batch=64, simulations=simulations)
@@ -99,7 +97,7 @@ def tree_overhead(_):
 
 def long_searches(_):
     columns = ["µs a simulation at 50", "at 800", "Ratio"]
-    heading("Long searches, 64 hidden units", "Rule", "batch, actions", *columns)
+    heading("Rule", "batch, actions", *columns)
     with server() as ours:
         for rule in RULES:
             for batch, actions in [(1, 7), (32, 7), (64, 2), (64, 18)]:

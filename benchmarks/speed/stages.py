@@ -34,6 +34,6 @@ def seconds_by_stage(preset):
 def profile(_):
     columns = [seconds_by_stage(preset) for preset in RUNS]
     names = (f"`{name}`, {flags['max_env_steps']:,} steps" for name, flags in RUNS.items())
-    heading("Seconds in one run", "Stage", *names)
+    heading("Stage", *names)
     for stage in columns[0]:
         row(stage, *(f"{x[stage]:.1f} ({x[stage] / sum(x.values()):.0%})" for x in columns))

@@ -1,0 +1,103 @@
+"""CPU time to a score of 2,500 on HalfCheetah: the default agent, and Stable-Baselines3's SAC.
+
+    pip install ".[benchmarks]" && make peers
+    python -m benchmarks.cheetah --plot=docs/images/half_cheetah.png
+
+Each run has one core. MuZero is given nothing but the environment, the seed and the score to stop
+at. Its time is the whole process's, with no stored programs, and its saved agent is then scored
+through `load().act`. Results are kept in `--output`, so the same command goes on where it stopped.
+"""
+
+import argparse
+import json
+import os
+import queue
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+import muzero_tf
+from benchmarks import default_tasks, processes
+from benchmarks.defaults import run_on_a_core
+from benchmarks.speed.pairs import heading, row
+from muzero_tf import program_cache
+from muzero_tf.reporting import figures
+
+ENV, GOAL, EPISODES = "HalfCheetah-v5", 2500, 5
+SIDES = {"muzero": "muzero_tf, with no settings", "sac": "Stable-Baselines3's SAC"}
+
+
+def measure(seed: int, run_dir: Path) -> dict:
+    """Trains in this process. The curve has each evaluation's steps, CPU seconds and score."""
+    curve = []
+
+    def note(report: dict) -> None:
+        if "eval_return" in report:
+            curve.append([report["env_steps"], time.process_time(), report["eval_return"]])
+
+    flags = dict(env=ENV, seed=seed, stop_at_return=GOAL)
+    run = muzero_tf.fit(**flags, run_dir=run_dir, quiet=True, callback=note)
+    result = {"steps": run.env_steps, "cpu": time.process_time(), "curve": curve}
+    assert len(curve) == len(processes.scores(run_dir)), f"Delete {run_dir}, which was resumed."
+    return result | default_tasks.play(muzero_tf.make_env(ENV), EPISODES, muzero_tf.load(run).act)
+
+
+def draw(results: dict[str, list[dict]], path: Path) -> None:
+    figure = figures.new_figure(8, 2.9)
+    panels = figure.subplots(1, 2, sharey=True)
+    for colour, (side, runs) in enumerate(results.items()):
+        for i, run in enumerate(runs):
+            steps, seconds, scores = zip(*run["curve"], strict=True)
+            style = dict(color=f"C{colour}", label=None if i else SIDES[side])
+            panels[0].plot([x / 60 for x in seconds], scores, **style)
+            panels[1].plot([x / 1000 for x in steps], scores, **style)
+    for axes, label in zip(panels, ("minutes on one core", "thousand steps"), strict=True):
+        axes.axhline(GOAL, color="0.6", linestyle=":")
+        axes.set_xlabel(label)
+    panels[0].set_ylabel(f"score on {ENV}")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    figures.save(figure, path)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--peer_python", default=".venv-peers/bin/python")
+    parser.add_argument("--output", type=Path, default=Path("runs/cheetah"))
+    parser.add_argument("--plot", type=Path, help="where to draw the curves")
+    parser.add_argument("--seed", type=int, help=argparse.SUPPRESS)  # Makes that one run.
+    args = parser.parse_args()
+    if args.seed is not None:
+        print(json.dumps(measure(args.seed, args.output / f"run_{args.seed}")))
+        return
+
+    os.environ[program_cache.VARIABLE] = ""
+    args.output.mkdir(parents=True, exist_ok=True)
+    commands = {
+        "muzero": [sys.executable, "-m", "benchmarks.cheetah", f"--output={args.output}"],
+        "sac": [args.peer_python, "-m", "benchmarks.peers.sb3_sac_cheetah"],
+    }
+    cores = queue.Queue()
+    cores.put(psutil.Process().cpu_affinity()[0])
+    results = {
+        side: [
+            run_on_a_core(cores, [*command, f"--seed={seed}"], args.output / f"{side}_{seed}.json")
+            for seed in args.seeds
+        ]
+        for side, command in commands.items()
+    }
+    heading("Seed", "CPU, s", "Steps", "Saved agent's score", "SAC's CPU, s", "Its steps", "Ratio")
+    for seed, own, peer in zip(args.seeds, *results.values(), strict=True):
+        cells = own["cpu"], own["steps"], own["score"], peer["cpu"], peer["steps"]
+        row(seed, *(f"{x:,.0f}" for x in cells), f"{own['cpu'] / peer['cpu']:.2f}")
+    own, peer = (statistics.median(x["cpu"] for x in runs) for runs in results.values())
+    row("median", f"{own:,.0f}", "", "", f"{peer:,.0f}", "", f"{own / peer:.2f}")
+    if args.plot:
+        draw(results, args.plot)
+
+
+if __name__ == "__main__":
+    main()

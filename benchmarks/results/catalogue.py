@@ -1,0 +1,251 @@
+"""What is measured, in the order of the page."""
+
+from benchmarks.results.records import Measurement
+
+
+def timing(name: str, title: str, method: str, cores: int = 2, part: str = "") -> Measurement:
+    script = f"python -m benchmarks.speed {part or name}"
+    return Measurement(name, title, method, script, cores, is_timed=True)
+
+
+def lines(*commands: str) -> str:
+    """Each command follows `python -m`."""
+    return "\n".join(f"python -m {command}" for command in commands)
+
+
+SPEED = [
+    timing(
+        "mctx",
+        "Search against mctx, on one core",
+        """Both sides search the same random three-layer MLP, with a discount of 0.99. The first
+        shape is that of a served agent, and the other eight are drawn from a seed. For each shape,
+        mctx runs with none, one or both of the [XLA settings](performance.md#xla-settings) that
+        this package gives itself, and its fastest counts. It is called through `jax.jit`, and this
+        search as an agent calls it. `chance` is pUCT with 8 outcomes a step, against mctx's
+        stochastic policy with as many simulations. The first call traces and compiles, and is left
+        out of the rates. There are 5 rounds.""",
+        cores=1,
+    ),
+    timing(
+        "mctx_two_cores",
+        "Search against mctx, on two cores",
+        "This is the same race with both cores.",
+        part="mctx",
+    ),
+    timing(
+        "long",
+        "Long searches",
+        """The model is that of the race above, with 64 hidden units. A backup takes as long as the
+        deepest path in the batch. Gumbel's rule keeps following the best line, so on this model its
+        trees grow deep, and a simulation costs more in a long search. There are 5 rounds.""",
+        cores=1,
+    ),
+    timing(
+        "overhead",
+        "The tree's share of a search",
+        """The `connect4` preset's network is searched at batch 64, against as many model calls
+        with no tree. There are 15 rounds.""",
+    ),
+    timing(
+        "train_step",
+        "The train step",
+        """One update of the default agent, with its sampling from replay, is set against an XLA
+        program that has only the matrix products of its forward and backward passes. The rest of
+        an update is normalisation, the losses and the optimiser. There are 7 rounds.""",
+        cores=1,
+    ),
+    timing(
+        "throughput",
+        "PPO and DQN against Stable-Baselines3",
+        """Networks, batches, environment counts and updates per step are the same on both sides,
+        and both step Atari through ale-py's vector environment. Neither evaluates or writes
+        histograms. The peer runs on one thread and on two, and its better median counts. Start-up
+        is the rest of the process: imports, compiling, and the steps before timing begins. There
+        are 3 rounds.""",
+    ),
+    timing(
+        "cartpole",
+        "CartPole, whole process",
+        """`--config=cartpole` and Stable-Baselines3's tuned PPO each run from their start until
+        they stop by themselves. MuZero's saved agent is then scored on 100 fresh episodes, where
+        475 counts as solved. A later run finds
+        [the programs](performance.md#compiled-programs-are-kept) that a run with another seed has
+        compiled.""",
+    ),
+    timing(
+        "first_action",
+        "A loaded agent's first action",
+        """A new process loads the `cartpole` preset's agent and acts once. That is timed from when
+        TensorFlow and Keras are in, and set against a process that only imports them. A later
+        start finds the compiled program. There are 5 rounds.""",
+    ),
+    timing(
+        "profile",
+        "Where a run's time goes",
+        """Each column gives the seconds of one run with seed 0, and with `--nooverlap` so that the
+        stages add up.""",
+    ),
+    timing(
+        "replay",
+        "A large replay",
+        """128 steps are drawn by priority and their priorities are written back, by the number of
+        steps held. There are 7 rounds.""",
+    ),
+    Measurement(
+        "act_batch",
+        "Acting in batches",
+        """`act_batch` is compared with `act` at every batch size from 1 to 300, and timed at 256.
+        The first agent is the `cartpole` preset's, and the second is the default agent on the
+        inventory example. Both are briefly trained, with seed 0.""",
+        lines(
+            "muzero_tf.train --config=cartpole --max_env_steps=2000 --run_dir=runs/batch_0 >&2",
+            "benchmarks.act_batch runs/batch_0 --env=CartPole-v1",
+            "muzero_tf.train --env=examples.inventory:Inventory --max_env_steps=2000 \\\n"
+            "    --run_dir=runs/batch_1 >&2",
+            "benchmarks.act_batch runs/batch_1 --env=examples.inventory:Inventory",
+        ),
+        cores=2,
+        is_timed=True,
+    ),
+]
+
+MUZERO = [
+    Measurement(
+        "cheetah",
+        "HalfCheetah against SAC",
+        """Each side trains until an evaluation reaches 2,500. MuZero has no settings, and its time
+        includes its start-up and its evaluations. SAC has the settings of the RL Baselines3 Zoo and
+        PyTorch's fused Adam, and its evaluations are left out of its time. MuZero's saved agent is
+        then scored through `load().act` on 5 fresh episodes.
+
+        ![Scores on HalfCheetah against CPU time and against steps](images/half_cheetah.png)""",
+        lines("benchmarks.cheetah --plot=docs/images/half_cheetah.png"),
+    ),
+    Measurement(
+        "defaults",
+        "Other tasks with no settings",
+        """Each run is given nothing but `--env`, `--seed=0` and `--max_env_steps`, so each figure
+        is from one seed. Taxi's run stops once an evaluation passes 7. The saved agent is scored
+        through `load().act` on fresh episodes. `door_key` is MiniGrid's DoorKey-5x5, seen as an
+        image. The recipe was chosen with these tasks in view, so others may do less well. A Hopper
+        that only stands scores about 1,000.""",
+        lines(
+            "benchmarks.defaults --stop_early --seeds 0 -- \\\n"
+            "    pendulum lunar_lander door_key taxi inventory hopper"
+        ),
+    ),
+    Measurement(
+        "planning",
+        "What a longer search buys",
+        """Three agents of the table above play the same episodes with the same weights, and with
+        different numbers of simulations. One simulation leaves only the policy's own move.""",
+        lines(
+            "benchmarks.planning --episodes=30 \\\n"
+            "    runs/defaults/{inventory,lunar_lander,pendulum}_0"
+        ),
+    ),
+    Measurement(
+        "2048",
+        "Searching with chance on 2048",
+        """The `2048` preset learns a [model of the board](chance.md#a-model-of-the-board) in
+        500,000 steps, with seed 0. The same weights then play with different numbers of
+        simulations.""",
+        lines(
+            "muzero_tf.train --config=2048 --run_dir=runs/2048 >&2",
+            "benchmarks.planning runs/2048 --episodes=16",
+        ),
+    ),
+    Measurement(
+        "paper",
+        "The paper's recipe",
+        """`--recipe=paper` trains on CartPole, and the saved agent plays 100 fresh episodes.""",
+        lines("benchmarks.learning --recipe=paper --env=CartPole-v1 --stop_at_return=475"),
+    ),
+    Measurement(
+        "tictactoe",
+        "Tic-tac-toe",
+        """Every line of play is tried against the saved agent, from both seats. The first agent has
+        learned the rules, and the second plans with the true ones. Both have seed 0.""",
+        lines(
+            "muzero_tf.train --config=tictactoe --run_dir=runs/learned >&2",
+            "muzero_tf.train --env=openspiel/tic_tac_toe --model=simulator --max_minutes=1.5 \\\n"
+            "    --run_dir=runs/simulator >&2",
+            "benchmarks.games lines runs/learned runs/simulator",
+        ),
+    ),
+    Measurement(
+        "offline",
+        "Learning from logs",
+        """MuZero learns the inventory example from 300 logged episodes of its reorder rule, with no
+        play. Half of the logged actions are random.""",
+        lines("benchmarks.offline --seeds 0"),
+    ),
+    Measurement(
+        "warm_start",
+        "A warm start",
+        """The inventory's demand rises by a third. `old` is the agent from before, `cold` learns
+        anew, and `warm` starts from `old` with a quarter of the steps. Each score is over 500
+        episodes of the new demand. The settings of a warm start were chosen on seed 0.""",
+        lines("benchmarks.warm_start runs/warm_start --seed=1"),
+    ),
+    Measurement(
+        "kills",
+        "Surviving kills",
+        """A CartPole run with the default recipe learns from a dataset and then plays. It gets
+        `kill -9` at random moments, and its end is compared with an undisturbed run's.""",
+        lines("benchmarks.kills"),
+    ),
+]
+
+OTHER_AGENTS = [
+    Measurement(
+        "presets",
+        "DQN, PPO and APPO on CartPole",
+        """Each preset stops by itself, and its saved agent plays 100 fresh episodes. The results
+        are in the order of the commands.""",
+        lines(*(f"benchmarks.learning --config=cartpole_{x}" for x in ("dqn", "ppo", "appo"))),
+    ),
+    Measurement(
+        "rnd",
+        "Exploring with RND",
+        """A DeepSea grid of size 16 pays 0.99 for one exact line of moves, and about 0 otherwise.
+        PPO plays it with the bonus, and then without.""",
+        lines(
+            *(
+                "benchmarks.learning --config=mountaincar_rnd --env=benchmarks.tasks:DeepSea \\\n"
+                "    --normalize_returns=false --stop_at_return=0.9 --max_env_steps=150000 \\\n"
+                f"    --episodes=4 --seeds=2 --rnd={x}"
+                for x in ("true", "false")
+            )
+        ),
+    ),
+    Measurement(
+        "memory",
+        "Remembering with an LSTM",
+        """The task shows one of four cues, and pays 1 for naming it 10 steps later, so a guess
+        scores 0.25. APPO plays it with an LSTM, and then without.""",
+        lines(
+            *(
+                "benchmarks.learning --agent=appo --recipe=none --env=benchmarks.tasks:Recall \\\n"
+                f"    --segment_steps=44 --stop_at_return=1 --eval_episodes=64 --seeds=2 "
+                f"--lstm_size={x}"
+                for x in (32, 0)
+            )
+        ),
+    ),
+    Measurement(
+        "prima",
+        "PRIMA",
+        """One run with seed 0 learns all eight tasks. It is scored on fresh instances, at the size
+        of its evaluations and at a larger one. The plans use some of its 40 operators.
+
+        ![The operators that each task's plan runs at each step](images/prima_plans.png)""",
+        lines(
+            "muzero_tf.train --config=prima --run_dir=runs/prima >&2",
+            "benchmarks.prima score runs/prima --instances=100",
+            "benchmarks.prima plans runs/prima --output=docs/images/prima_plans.png",
+        ),
+    ),
+]
+
+PARTS = {"Speed": SPEED, "What MuZero learns": MUZERO, "The other agents": OTHER_AGENTS}

@@ -87,6 +87,8 @@ filegroup(
             "BUILD",
             "LICENSE",
             "README.md",
+            "benchmarks/__init__.py",
+            "benchmarks/results/**",
             "docs/**",
             "examples/**",
             "pyproject.toml",

@@ -1,6 +1,6 @@
 """The values that a new run takes for the flags that it was not given."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from muzero_tf.config import presets
@@ -52,12 +52,7 @@ def defaults(
         name: Sourced(value, "worked out from the environment")
         for name, value in config_type.worked_out(survey.spec).items()
     }
-    for name in [] if recipe == "none" else recipe.split(","):
-        found |= read(name.strip(), config_type)
-    found |= {
-        name: Sourced(x, "the agent's class") for name, x in config_type.own_defaults().items()
-    }
-    found |= inherited
+    found |= _declared(config_type, [] if recipe == "none" else recipe.split(",")) | dict(inherited)
     for name, (value, origin) in found.items():
         if value == "auto" and (name not in given or (name, given[name]) == ("max_env_steps", 0)):
             found[name] = Sourced(config_type.fitted(name, survey), f"worked out for {origin}")
@@ -75,11 +70,17 @@ def for_own_tasks(
     recipe = given.get("recipe", "auto")
     if migrations.is_stored_config(given) or recipe == "none":
         return dict(inherited)
+    names = config_type.RECIPES if recipe == "auto" else recipe.split(",")
+    return _declared(config_type, names) | dict(inherited)
+
+
+def _declared(config_type: type[AgentConfig], recipes: Iterable[str]) -> dict[str, Sourced]:
+    """The recipes' values, and over them a subclass's own defaults."""
     found: dict[str, Sourced] = {}
-    for name in config_type.RECIPES if recipe == "auto" else recipe.split(","):
+    for name in recipes:
         found |= read(name.strip(), config_type)
-    own = {name: Sourced(x, "the agent's class") for name, x in config_type.own_defaults().items()}
-    return found | own | dict(inherited)
+    own = config_type.own_defaults()
+    return found | {name: Sourced(x, "the agent's class") for name, x in own.items()}
 
 
 def for_dataset(

@@ -1,11 +1,10 @@
 """Reads and writes Minari's datasets. Nothing is downloaded, and no environment is recovered."""
 
 import contextlib
-import json
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,22 +22,27 @@ _ID = re.compile(r"([-\w]+/)*[-\w]+-v\d+")
 
 def read(name: str) -> tuple[list[Any], Any, Any]:
     """The episodes of the dataset with this folder or id, and its observation and action spaces."""
-    minari, data = _minari(), _data_folder(name)
-    try:
-        stored = minari.dataset.minari_storage.MinariStorage.read_raw_metadata(data)
+    with _opened(name) as (data, stored):
         if not {"observation_space", "action_space"} <= stored.keys():
             raise ValueError("it holds no spaces, and finding them would run code that it names")
-        dataset = minari.MinariDataset(data)
+        dataset = _minari().MinariDataset(data)
         return list(dataset), dataset.observation_space, dataset.action_space
-    except (OSError, ValueError, LookupError, AssertionError, ImportError) as error:
-        raise UserError(f"--dataset={name} cannot be read: {error}") from None
 
 
 def action_repeat(name: str) -> int | None:
     """The `--action_repeat` under which `evaluate` recorded this dataset, if it did."""
-    with contextlib.suppress(OSError, json.JSONDecodeError, UnicodeError):  # `read` explains it.
-        return json.loads((_data_folder(name) / "metadata.json").read_bytes()).get("action_repeat")
-    return None
+    with _opened(name) as (_, stored):
+        return stored.get("action_repeat")
+
+
+@contextlib.contextmanager
+def _opened(name: str) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The dataset's folder and metadata. A failure to read inside is explained."""
+    storage, data = _minari().dataset.minari_storage.MinariStorage, _data_folder(name)
+    try:
+        yield data, storage.read_raw_metadata(data)
+    except (OSError, ValueError, LookupError, AssertionError, ImportError) as error:
+        raise UserError(f"--dataset={name} cannot be read: {error}") from None
 
 
 def _data_folder(name: str) -> Path:

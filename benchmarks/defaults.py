@@ -42,7 +42,7 @@ def measure(name: str, seed: int, run_dir: Path, stop_early: bool, deeper: bool)
 
 
 def run_on_a_core(cores: queue.Queue, command: list[str], path: Path) -> dict:
-    """The JSON object that a command prints last, or else the one that is kept at `path`."""
+    """The JSON object that a command prints, or else the one that is kept at `path`."""
     if not path.exists():
         core = cores.get()
         try:
@@ -53,7 +53,8 @@ def run_on_a_core(cores: queue.Queue, command: list[str], path: Path) -> dict:
             cores.put(core)
         if child.returncode:
             raise subprocess.CalledProcessError(child.returncode, command)
-        path.write_text(output.splitlines()[-1])
+        # MuJoCo prints its warnings there too.
+        path.write_text([line for line in output.splitlines() if line.startswith("{")][-1])
     return json.loads(path.read_text())
 
 

@@ -50,8 +50,9 @@ SPEED = [
         "train_step",
         "The train step",
         """One update of the default agent, with its sampling from replay, is set against an XLA
-        program that has only the matrix products of its forward and backward passes. The rest of
-        an update is normalisation, the losses and the optimiser. There are 7 rounds.""",
+        program that has only the matrix products of its forward and backward passes. In a real
+        update XLA merges a few of those, so the true ratio is somewhat higher. The rest of an
+        update is normalisation, the losses and the optimiser. There are 7 rounds.""",
         cores=1,
     ),
     timing(

@@ -12,6 +12,7 @@ import argparse
 import json
 import os
 import queue
+import shutil
 import statistics
 import sys
 import time
@@ -20,7 +21,7 @@ from pathlib import Path
 import psutil
 
 import muzero_tf
-from benchmarks import default_tasks, processes
+from benchmarks import default_tasks
 from benchmarks.defaults import run_on_a_core
 from benchmarks.speed.pairs import heading, row
 from muzero_tf import program_cache
@@ -32,16 +33,17 @@ SIDES = {"muzero": "muzero_tf, with no settings", "sac": "Stable-Baselines3's SA
 
 def measure(seed: int, run_dir: Path) -> dict:
     """Trains in this process. The curve has each evaluation's steps, CPU seconds and score."""
-    curve = []
+    shutil.rmtree(run_dir, ignore_errors=True)  # A resumed run would not count its earlier time.
+    by_step = {}  # The closing report repeats the last evaluation.
 
     def note(report: dict) -> None:
         if "eval_return" in report:
-            curve.append([report["env_steps"], time.process_time(), report["eval_return"]])
+            step = report["env_steps"]
+            by_step.setdefault(step, [step, time.process_time(), report["eval_return"]])
 
     flags = dict(env=ENV, seed=seed, stop_at_return=GOAL)
     run = muzero_tf.fit(**flags, run_dir=run_dir, quiet=True, callback=note)
-    result = {"steps": run.env_steps, "cpu": time.process_time(), "curve": curve}
-    assert len(curve) == len(processes.scores(run_dir)), f"Delete {run_dir}, which was resumed."
+    result = {"steps": run.env_steps, "cpu": time.process_time(), "curve": [*by_step.values()]}
     return result | default_tasks.play(muzero_tf.make_env(ENV), EPISODES, muzero_tf.load(run).act)
 
 

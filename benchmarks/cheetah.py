@@ -10,6 +10,7 @@ through `load().act`. Results are kept in `--output`, so the same command goes o
 
 import argparse
 import json
+import math
 import os
 import queue
 import shutil
@@ -45,6 +46,15 @@ def measure(seed: int, run_dir: Path) -> dict:
     run = muzero_tf.fit(**flags, run_dir=run_dir, quiet=True, callback=note)
     result = {"steps": run.env_steps, "cpu": time.process_time(), "curve": [*by_step.values()]}
     return result | default_tasks.play(muzero_tf.make_env(ENV), EPISODES, muzero_tf.load(run).act)
+
+
+def seconds_to_goal(run: dict) -> float:
+    """Infinite if no evaluation reached it."""
+    return run["cpu"] if run["curve"][-1][2] >= GOAL else math.inf
+
+
+def ratio(own: float, peer: float) -> str:
+    return f"{own / peer:.2f}" if math.isfinite(own + peer) else "not reached"
 
 
 def draw(results: dict[str, list[dict]], path: Path) -> None:
@@ -94,9 +104,9 @@ def main() -> None:
     heading("Seed", "CPU, s", "Steps", "Saved agent's score", "SAC's CPU, s", "Its steps", "Ratio")
     for seed, own, peer in zip(args.seeds, *results.values(), strict=True):
         cells = own["cpu"], own["steps"], own["score"], peer["cpu"], peer["steps"]
-        row(seed, *(f"{x:,.0f}" for x in cells), f"{own['cpu'] / peer['cpu']:.2f}")
-    own, peer = (statistics.median(x["cpu"] for x in runs) for runs in results.values())
-    row("median", f"{own:,.0f}", "", "", f"{peer:,.0f}", "", f"{own / peer:.2f}")
+        row(seed, *(f"{x:,.0f}" for x in cells), ratio(seconds_to_goal(own), seconds_to_goal(peer)))
+    own, peer = (statistics.median(map(seconds_to_goal, runs)) for runs in results.values())
+    row("median", f"{own:,.0f}", "", "", f"{peer:,.0f}", "", ratio(own, peer))
     if args.plot:
         draw(results, args.plot)
 

@@ -4,7 +4,8 @@ TensorFlow reuses a stored program only if its whole computation equals the one 
 The folder's name covers the rest: the versions, the processor and the compiler's options.
 
 TensorFlow fails on a folder that is full or a file that is half written. So it works in a scratch
-folder of links, and new programs move to the lasting one, whole, when the process ends.
+folder of links, and new programs are copied to the lasting one, whole. There each name ends in the
+file's size, so that one which has been cut short is compiled again.
 """
 
 import atexit
@@ -14,6 +15,7 @@ import os
 import re
 import shutil
 import tempfile
+import threading
 from pathlib import Path
 
 import psutil
@@ -24,6 +26,8 @@ LARGEST_BYTES = 512 * 2**20
 _FLAG = "--tf_xla_persistent_cache_directory"
 _SCRATCH = "muzero_tf-programs-"
 _OWN_FLAGS = re.compile(rf"{_FLAG}=\S*{_SCRATCH}\S* \S+")  # As a parent process has set them.
+_folders: list[tuple[Path, Path, int]] = []  # The scratch one, the lasting one, and their process.
+_lock = threading.Lock()
 
 
 def enable(tensorflow_version: str) -> None:
@@ -41,11 +45,23 @@ def enable(tensorflow_version: str) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         _remove_leftovers()
         scratch = Path(tempfile.mkdtemp(prefix=f"{_SCRATCH}{os.getpid()}-"))
-        atexit.register(_keep, scratch, folder, os.getpid())
+        _folders.append((scratch, folder, os.getpid()))
+        atexit.register(_close, scratch, os.getpid())
         for program in folder.glob("*.pb"):
-            (scratch / program.name).symlink_to(program)
+            name, _, size = program.stem.rpartition(".")
+            with contextlib.suppress(OSError):  # Another process may have pruned it.
+                if size == str(program.stat().st_size):
+                    (scratch / f"{name}.pb").symlink_to(program)
         own = f"{_FLAG}={scratch} --tf_xla_persistent_cache_device_types=CPU"
         os.environ["TF_XLA_FLAGS"] = f"{flags} {own}".strip()
+
+
+def keep() -> None:
+    """Stores the new programs now, since a server may be killed before it can exit."""
+    for scratch, folder, owner in _folders:
+        if os.getpid() == owner:  # And not a forked child.
+            with _lock:
+                _store(scratch, folder)
 
 
 def _key(tensorflow_version: str, flags: str) -> str:
@@ -65,22 +81,29 @@ def _remove_leftovers() -> None:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _keep(scratch: Path, folder: Path, owner: int) -> None:
-    if os.getpid() != owner:  # A forked child is ending.
-        return
+def _store(scratch: Path, folder: Path) -> None:
     draft = folder / f"{scratch.name}.partial"
     with contextlib.suppress(OSError):
-        for program in scratch.glob("*.pb"):
-            if not program.is_symlink():
+        for program in scratch.glob("*.pb"):  # TensorFlow gives that name only to a whole file.
+            if program.is_symlink():
+                continue
+            size = program.stat().st_size
+            kept = folder / f"{program.stem}.{size}.pb"
+            if not kept.exists() or kept.stat().st_size != size:
                 with draft.open("wb") as file:
                     file.write(program.read_bytes())
                     file.flush()
                     os.fsync(file.fileno())
-                draft.replace(folder / program.name)
+                draft.replace(kept)
+                _prune(folder.parent)
     with contextlib.suppress(OSError):
         draft.unlink(missing_ok=True)
-        _prune(folder.parent)
-    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _close(scratch: Path, owner: int) -> None:
+    if os.getpid() == owner:
+        keep()
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _prune(root: Path) -> None:

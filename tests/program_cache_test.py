@@ -34,6 +34,26 @@ def test_a_program_is_reused_but_never_for_other_code_or_options(tmp_path):
     assert (len(kept), len({path.parent for path in kept})) == (3, 2)
 
 
+KILLED = """
+import os
+from muzero_tf import tensorflow_setup
+tensorflow_setup.start()
+from muzero_tf.compat.tracing import Compiled
+print(int(Compiled(lambda x: x * 2)(7)), flush=True)
+os._exit(0)
+"""
+
+
+@pytest.mark.slow
+def test_a_killed_process_keeps_its_programs_and_one_cut_short_is_replaced(tmp_path):
+    env = runs.environment(**{"TF_XLA_FLAGS": "", program_cache.VARIABLE: str(tmp_path)})
+    assert int(subprocess.check_output([sys.executable, "-c", KILLED], env=env)) == 14
+    (program,) = tmp_path.rglob("*.pb")
+    os.truncate(program, program.stat().st_size // 2)
+    assert int(subprocess.check_output([sys.executable, "-c", KILLED], env=env)) == 14
+    assert any(x.stem.endswith(f".{x.stat().st_size}") for x in tmp_path.rglob("*.pb"))
+
+
 @pytest.mark.parametrize("folder", ["", "file/inside"])
 def test_without_a_usable_folder_nothing_is_kept(folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

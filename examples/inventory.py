@@ -6,6 +6,7 @@ reorder-point rule by grid search, which is the score to beat:
     python -m examples.inventory
 """
 
+import argparse
 import functools
 import itertools
 
@@ -73,9 +74,9 @@ def reorder(observation, reorder_point=REORDER_POINT, target=TARGET):
     return min(target - position, LARGEST_ORDER) if position <= reorder_point else 0
 
 
-def log_rule(seeds, random_share=0.0, rule=reorder):
+def log_rule(seeds, random_share=0.0, rule=reorder, demand=1.0):
     """For `fit`, an episode of the rule for each seed, with a share of its orders random."""
-    env, episodes = Inventory(), []
+    env, episodes = Inventory(demand=demand), []
     for seed in seeds:
         rng = np.random.default_rng([seed, 1])
         observation, info = env.reset(seed=seed)
@@ -98,16 +99,20 @@ def mean_profit(episodes):
     return np.mean([sum(episode["rewards"]) for episode in episodes])
 
 
-def score_rule(reorder_point, target, seeds):
+def score_rule(reorder_point, target, seeds, demand=1.0):
     rule = functools.partial(reorder, reorder_point=reorder_point, target=target)
-    return mean_profit(log_rule(seeds, rule=rule))
+    return mean_profit(log_rule(seeds, rule=rule, demand=demand))
 
 
 def main():
+    parser = argparse.ArgumentParser(description="Finds the best reorder-point rule.")
+    parser.add_argument("--demand", type=float, default=1.0)
+    demand = parser.parse_args().demand
+    print("Trying every rule, which takes up to a minute.", flush=True)
     levels = range(0, Inventory().capacity + 1, 5)
     rules = itertools.combinations(levels, 2)
-    point, target = max(rules, key=lambda rule: score_rule(*rule, range(100)))
-    profit = score_rule(point, target, range(100, 2100))
+    point, target = max(rules, key=lambda rule: score_rule(*rule, range(100), demand))
+    profit = score_rule(point, target, range(100, 2100), demand)
     print(f"At {point} units, order up to {target}: {profit:.0f} over 2,000 fresh episodes.")
 
 

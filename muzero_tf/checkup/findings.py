@@ -92,13 +92,17 @@ def _ends(trial: Trial, spec: EnvSpec) -> Finding:
         return Finding("warning", "episodes", message)
     summary = f"None ended in {trial.steps:,} steps."
     if lengths:
-        summary = f"{len(lengths):,} ended, after {min(lengths):,} to {max(lengths):,} steps."
+        span = " to ".join(f"{x:,}" for x in sorted({min(lengths), max(lengths)}))
+        summary = f"{len(lengths):,} ended, after {span} steps."
     limited = trial.time_limit or any(episode.end == "truncated" for episode in trial.episodes)
     if limited or spec.two_player or spec.game or max(lengths) == 1:
         return Finding("ok", "episodes", summary)
     if min(lengths) == max(lengths) and len(lengths) > 1:
-        advice = "If that is a time limit, report it as truncated, or show the time that is left."
-        return Finding("warning", "episodes", f"{summary} All terminated at one step. {advice}")
+        advice = (
+            "All terminated at the same length. That is fine if the observation shows the time. "
+            "Otherwise, if the end is a time limit, report it as truncated."
+        )
+        return Finding("warning", "episodes", f"{summary} {advice}")
     advice = f"No time limit was seen, which matters if a policy can play on for ever. {remedy}"
     return Finding("warning", "episodes", f"{summary} {advice}")
 

@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping
 from tqdm import tqdm
 
 _RATE_SECONDS = 10
+# The first long pauses are taken for compiling, which says nothing of the time that is left.
+_COMPILATIONS, _PAUSE_SECONDS = 2, 2
 
 
 class _Handler(logging.Handler):
@@ -42,6 +44,7 @@ class ProgressBar:
     ) -> None:
         self._total, self._unit = total, unit
         self._recent: collections.deque[tuple[float, int]] = collections.deque()
+        self._pauses = _COMPILATIONS
         self._began = time.monotonic()
         self._seconds_left = seconds_left
         self._returns: dict[str, float] = {}
@@ -69,6 +72,9 @@ class ProgressBar:
         elapsed = time.monotonic() - self._began
         parts = [f"{label} {value:.4g}" for label, value in self._returns.items()]
         # The rate is that of the last few seconds, so that start-up soon stops counting.
+        if self._pauses and self._recent and elapsed - self._recent[-1][0] > _PAUSE_SECONDS:
+            self._pauses -= 1
+            self._recent.clear()
         self._recent.append((elapsed, env_steps))
         while len(self._recent) > 2 and elapsed - self._recent[1][0] > _RATE_SECONDS:
             self._recent.popleft()

@@ -1,6 +1,7 @@
 """What a run keeps and shows when asked: checkpoints, episodes, losses and a window."""
 
 import json
+import types
 
 import pytest
 
@@ -63,6 +64,16 @@ def test_the_bar_shows_the_losses_with_the_total_first(capsys):
     bar.advance_to(10)
     bar.close()
     assert "loss: total 1.5 policy 0.25" in capsys.readouterr().err
+
+
+def test_the_bar_leaves_compiling_out_of_its_rate(capsys, monkeypatch):
+    clock = types.SimpleNamespace(monotonic=iter([0, 1, 21, 22]).__next__)
+    monkeypatch.setattr("muzero_tf.reporting.console.time", clock)
+    bar = ProgressBar(0, 3200, None, quiet=False)
+    for steps in (100, 200, 1200):
+        bar.advance_to(steps)
+    bar.close()
+    assert "1,000 steps/s, 00:02 left" in capsys.readouterr().err
 
 
 def test_render_shows_every_step_in_a_window(run, monkeypatch):

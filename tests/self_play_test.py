@@ -56,6 +56,7 @@ def tictactoe(tmp_path_factory):
 
 def test_values_and_moves_follow_who_moves_next(tmp_path, monkeypatch, capsys):
     flags = dict(discount=0.9, steps_per_update=4, max_env_steps=3000, eval_simulations=None)
+    flags["replay_capacity"] = 1000  # A value is that of the play in replay, so early play must go.
     run = muzero_tf.fit(env=KeepOrPass, run_dir=tmp_path, learning_rate=0.01, **SMALL, **flags)
     agent = muzero_tf.load(run)
     assert [agent.value(state) for state in range(3)] == pytest.approx([0.9, -0.9, 1], abs=0.1)

@@ -146,17 +146,6 @@ MUZERO = [
         ),
     ),
     Measurement(
-        "2048",
-        "Searching with chance on 2048",
-        """The `2048` preset learns a [model of the board](chance.md#a-model-of-the-board) in
-        500,000 steps, with seed 0. The same weights then play with different numbers of
-        simulations.""",
-        lines(
-            "muzero_tf.train --config=2048 --run_dir=runs/2048 >&2",
-            "benchmarks.planning runs/2048 --episodes=16",
-        ),
-    ),
-    Measurement(
         "paper",
         "The paper's recipe",
         """`--recipe=paper` trains on CartPole, and the saved agent plays 100 fresh episodes.""",
@@ -182,14 +171,6 @@ MUZERO = [
         lines("benchmarks.offline --seeds 0"),
     ),
     Measurement(
-        "warm_start",
-        "A warm start",
-        """The inventory's demand rises by a third. `old` is the agent from before, `cold` learns
-        anew, and `warm` starts from `old` with a quarter of the steps. Each score is over 500
-        episodes of the new demand. The settings of a warm start were chosen on seed 0.""",
-        lines("benchmarks.warm_start runs/warm_start --seed=1"),
-    ),
-    Measurement(
         "kills",
         "Surviving kills",
         """A CartPole run with the default recipe learns from a dataset and then plays. It gets
@@ -202,7 +183,8 @@ OTHER_AGENTS = [
     Measurement(
         "presets",
         "DQN, PPO and APPO on CartPole",
-        """Each preset stops by itself, and its saved agent plays 100 fresh episodes. The results
+        """Each preset stops at its target score or at its budget, and its saved agent then plays
+        100 fresh episodes. The results
         are in the order of the commands.""",
         lines(*(f"benchmarks.learning --config=cartpole_{x}" for x in ("dqn", "ppo", "appo"))),
     ),

@@ -18,8 +18,9 @@ This page has every figure that the manual relies on, each with the commands tha
 The machine is a virtual one with two cores, under Linux. The timings in the first part were taken
 with nothing else running. They drift from hour to hour, so trust their ratios, which are taken
 round by round. Where a cell has brackets, it gives the median and the range. The other runs shared
-the machine with one more run. A score with ± has its standard error over episodes, and seeds can
-differ by much more than that. The peers are mctx 0.0.71 and Stable-Baselines3 2.9.2.
+the machine with other work, so their seconds on the clock are upper bounds. A score with ± has its
+standard error over episodes, and seeds can differ by much more than that. The peers are mctx
+0.0.71 and Stable-Baselines3 2.9.2.
 """
 
 

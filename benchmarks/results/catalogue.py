@@ -41,12 +41,6 @@ SPEED = [
         cores=1,
     ),
     timing(
-        "overhead",
-        "The tree's share of a search",
-        """The `connect4` preset's network is searched at batch 64, against as many model calls
-        with no tree. There are 15 rounds.""",
-    ),
-    timing(
         "train_step",
         "The train step",
         """One update of the default agent, with its sampling from replay, is set against an XLA
@@ -79,18 +73,6 @@ SPEED = [
         """A new process loads the `cartpole` preset's agent and acts once. That is timed from when
         TensorFlow and Keras are in, and set against a process that only imports them. A later
         start finds the compiled program. There are 5 rounds.""",
-    ),
-    timing(
-        "profile",
-        "Where a run's time goes",
-        """Each column gives the seconds of one run with seed 0, and with `--nooverlap` so that the
-        stages add up.""",
-    ),
-    timing(
-        "replay",
-        "A large replay",
-        """128 steps are drawn by priority and their priorities are written back, by the number of
-        steps held. There are 7 rounds.""",
     ),
     Measurement(
         "act_batch",

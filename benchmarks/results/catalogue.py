@@ -99,7 +99,8 @@ MUZERO = [
         """Each side trains until an evaluation reaches 2,500. MuZero has no settings, and its time
         includes its start-up and its evaluations. SAC has the settings of the RL Baselines3 Zoo and
         PyTorch's fused Adam, and its evaluations are left out of its time. MuZero's saved agent is
-        then scored through `load().act` on 5 fresh episodes.
+        then scored through `load().act` on 5 fresh episodes. A run that never gets there ends at
+        its default budget, and counts as the slowest in the median.
 
         ![Scores on HalfCheetah against CPU time and against steps](images/half_cheetah.png)""",
         lines("benchmarks.cheetah --plot=docs/images/half_cheetah.png"),

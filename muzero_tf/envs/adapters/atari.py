@@ -81,7 +81,7 @@ class Consoles:
 
     def __init__(self, game: Game, count: int) -> None:
         self._count, self.started = count, False
-        self.native = _ale().AtariVectorEnv(
+        self.native: Any = _ale().AtariVectorEnv(
             game.rom,
             count,
             img_height=game.size,
@@ -112,6 +112,12 @@ class Consoles:
         all_actions = np.zeros(self._count, np.int64)
         all_actions[rows] = actions
         return tuple(result[rows] for result in self.native.step(all_actions)[:4])
+
+    def close(self) -> None:
+        """Frees the emulators now. ale-py reports a leak for any that are left at exit."""
+        if self.native is not None:
+            self.native.close()
+            self.native = None
 
 
 class AtariEnv(gymnasium.Env):

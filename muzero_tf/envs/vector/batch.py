@@ -124,7 +124,7 @@ class AtariBatch(EnvBatch):
         return self._time_step(*self._consoles.step(indices, actions))
 
     def close(self) -> None:
-        self._consoles.native.close()
+        self._consoles.close()
 
     def _time_step(
         self, frames: np.ndarray, reward: np.ndarray, terminated: np.ndarray, truncated: np.ndarray

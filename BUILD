@@ -47,6 +47,7 @@ py_library(
         "muzero_tf/__init__.py",
         "muzero_tf/errors.py",
         "muzero_tf/files.py",
+        "muzero_tf/garbage.py",
         "muzero_tf/program_cache.py",
         "muzero_tf/seeding.py",
         "muzero_tf/streams.py",

@@ -3,7 +3,6 @@
 import inspect
 import textwrap
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from benchmarks.results import records
 from benchmarks.results.records import Measurement
@@ -24,13 +23,13 @@ standard error over episodes, and seeds can differ by much more than that. The p
 """
 
 
-def text(parts: Mapping[str, Sequence[Measurement]], folder: Path = records.DATA) -> str:
+def text(parts: Mapping[str, Sequence[Measurement]]) -> str:
     """A measurement without a result is left out."""
     blocks = [OPENING.strip()]
     for title, measurements in parts.items():
         blocks.append(f"## {title}")
         for measurement in measurements:
-            if record := records.read(measurement, folder):
+            if record := records.read(measurement):
                 blocks += _section(measurement, record)
     return "\n\n".join(blocks) + "\n"
 

@@ -34,14 +34,14 @@ class Measurement(NamedTuple):
     is_timed: bool = False
 
 
-def read(measurement: Measurement, folder: Path = DATA) -> dict | None:
+def read(measurement: Measurement) -> dict | None:
     """The stored result, unless there is none or it came from other commands."""
-    path = folder / f"{measurement.name}.json"
+    path = DATA / f"{measurement.name}.json"
     record = json.loads(path.read_text("utf-8")) if path.exists() else {}
     return record if record.get("script") == measurement.script else None
 
 
-def measure(measurement: Measurement, folder: Path = DATA) -> None:
+def measure(measurement: Measurement) -> None:
     """Nothing is stored unless every command succeeds."""
     commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], cwd=ROOT, text=True)
     cores = ",".join(map(str, psutil.Process().cpu_affinity()[: measurement.cores]))
@@ -55,7 +55,7 @@ def measure(measurement: Measurement, folder: Path = DATA) -> None:
         "output": output.strip("\n").replace(f"{ROOT}/", "").splitlines(),
     }
     text = json.dumps(record, indent=1, ensure_ascii=False) + "\n"
-    (folder / f"{measurement.name}.json").write_text(text, "utf-8")
+    (DATA / f"{measurement.name}.json").write_text(text, "utf-8")
 
 
 def _machine(cores: int) -> str:

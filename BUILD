@@ -48,7 +48,6 @@ py_library(
         "muzero_tf/errors.py",
         "muzero_tf/files.py",
         "muzero_tf/garbage.py",
-        "muzero_tf/program_cache.py",
         "muzero_tf/seeding.py",
         "muzero_tf/streams.py",
         "muzero_tf/tensorflow_setup.py",

@@ -11,7 +11,6 @@ through `load().act`. Results are kept in `--output`, so the same command goes o
 import argparse
 import json
 import math
-import os
 import queue
 import shutil
 import statistics
@@ -25,7 +24,6 @@ import muzero_tf
 from benchmarks import default_tasks
 from benchmarks.defaults import run_on_a_core
 from benchmarks.speed.pairs import heading, row
-from muzero_tf import program_cache
 from muzero_tf.reporting import figures
 
 ENV, GOAL, EPISODES = "HalfCheetah-v5", 2500, 5
@@ -86,7 +84,6 @@ def main() -> None:
         print(json.dumps(measure(args.seed, args.output / f"run_{args.seed}")))
         return
 
-    os.environ[program_cache.VARIABLE] = ""
     args.output.mkdir(parents=True, exist_ok=True)
     commands = {
         "muzero": [sys.executable, "-m", "benchmarks.cheetah", f"--output={args.output}"],

@@ -11,7 +11,7 @@ import importlib.metadata
 import os
 import sys
 
-from muzero_tf import garbage, program_cache
+from muzero_tf import garbage
 from muzero_tf.errors import UserError
 
 # Keras and TensorFlow import these if they are installed, for features that no agent uses.
@@ -22,6 +22,7 @@ UNSPLIT = "--xla_disable_hlo_passes=cpu-parallel-task-assigner"
 # A loop that touches few bytes becomes one native function, in place of a call for each operation.
 # XLA's own limit of 1 KB leaves out even the search of a single small tree.
 FUSED_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000"
+_BUILDS = ("tensorflow", "tensorflow-cpu", "tensorflow-tpu", "tf-nightly", "tf-nightly-cpu")
 _owns_process = False
 
 
@@ -56,16 +57,12 @@ def start(*, searches: bool = True, one_thread: bool = False) -> None:
     if one_thread:
         os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
     given = os.environ.get("XLA_FLAGS", "").strip()
-    version = _tensorflow_version()
-    # On 2.20, convolutions in a fused loop are ten times slower. The cache is tried only on 2.22.
-    is_recent = tuple(map(int, version.split(".")[:2])) >= (2, 22)
+    # On 2.20, convolutions in a fused loop are ten times slower.
+    is_recent = tuple(map(int, (tensorflow_version() or "0").split(".")[:2])) >= (2, 22)
     if (searches or not _owns_process) and given[:1] in "-":  # Otherwise it is a file's name.
         own = [x for x in (UNSPLIT, *[FUSED_LOOPS] * is_recent) if x.split("=")[0] not in given]
         os.environ["XLA_FLAGS"] = " ".join([given, *own]).strip()
     is_first = "tensorflow" not in sys.modules
-    # A Ray actor is killed at the end, and would keep nothing.
-    if is_recent and not one_thread and is_first:
-        program_cache.enable(version)
     hidden = [name for name in _UNUSED_BY_AGENTS if _owns_process and name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
@@ -81,9 +78,9 @@ def start(*, searches: bool = True, one_thread: bool = False) -> None:
         raise UserError(f"Keras was imported with {backend}. Set KERAS_BACKEND=tensorflow.")
 
 
-def _tensorflow_version() -> str:
-    """Without importing it. Its builds go by several names, and an unknown one counts as old."""
-    for name in ("tensorflow", "tensorflow-cpu", "tf-nightly"):
+def tensorflow_version() -> str | None:
+    """Without importing it. None for a build that is installed under an unknown name."""
+    for name in _BUILDS:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             return importlib.metadata.version(name)
-    return "0.0"
+    return None

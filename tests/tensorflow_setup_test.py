@@ -1,5 +1,6 @@
 """The variables that TensorFlow reads once."""
 
+import importlib.metadata
 import os
 import subprocess
 import sys
@@ -25,6 +26,20 @@ OWN = f"{tensorflow_setup.UNSPLIT} {LOOPS}"
 def test_the_user_s_xla_flags_are_kept(given, expected, monkeypatch):
     monkeypatch.setenv("XLA_FLAGS", given)
     tensorflow_setup.start()
+    assert os.environ["XLA_FLAGS"] == expected
+
+
+@pytest.mark.parametrize(
+    ("build", "expected"), [("tensorflow-cpu", OWN), ("unheard-of", tensorflow_setup.UNSPLIT)]
+)
+def test_tensorflow_may_be_installed_under_another_name(build, expected, tmp_path, monkeypatch):
+    (record := tmp_path / f"{build.replace('-', '_')}-2.22.0.dist-info").mkdir()
+    (record / "METADATA").write_text(f"Name: {build}\nVersion: 2.22.0\n")
+    monkeypatch.setenv("XLA_FLAGS", "")
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "path", [str(tmp_path)])
+        assert [x.name for x in importlib.metadata.distributions()] == [build]
+        tensorflow_setup.start()
     assert os.environ["XLA_FLAGS"] == expected
 
 

@@ -1,13 +1,11 @@
 """Prints timings as tables. Run it with nothing else running."""
 
 import argparse
-import os
 import shutil
 import subprocess
 import sys
 
 from benchmarks.speed import agents, replay, searches, stages, startup, train_step
-from muzero_tf import program_cache
 
 PARTS = {
     "mctx": searches.against_mctx,
@@ -32,6 +30,5 @@ if {"mctx", "throughput", "cartpole"} & set(arguments.parts or PARTS):
     probe = [python, "-c", "import mctx, stable_baselines3"]
     if not shutil.which(python) or subprocess.run(probe, capture_output=True).returncode:
         sys.exit(f"--peer_python={python} does not have the peers. `make peers` installs them.")
-os.environ[program_cache.VARIABLE] = ""  # Every start is a first one, unless a part says otherwise.
 for name in arguments.parts or PARTS:
     PARTS[name](arguments.peer_python)

@@ -5,11 +5,9 @@ import os
 import statistics
 import tempfile
 from pathlib import Path
-from unittest import mock
 
 from benchmarks import processes
 from benchmarks.speed.pairs import heading, in_turn, ratios, row, spread
-from muzero_tf import program_cache
 
 ROUNDS, SEEDS, SOLVED = 3, 10, 475
 DQN = dict(
@@ -60,30 +58,22 @@ def throughput(peer_python, names=WORK):
 
 
 def time_to_score(peer_python):
-    """A later run finds the programs that an earlier one, with another seed, has compiled."""
-    columns = ["First run, s", "A later run", "Peak MB", "Steps", "Score", "PPO, s", "Its steps"]
-    heading("Seed", *columns)
-    first, later, peer, solved = [], [], [], 0
+    """Each side is timed as a whole process, until it stops by itself."""
+    heading("Seed", "MuZero, s", "Peak MB", "Steps", "Score", "PPO, s", "Its steps")
+    own, peer, solved = [], [], 0
     with tempfile.TemporaryDirectory() as scratch:
-
-        def train(name, seed, cache):
-            with mock.patch.dict(os.environ, {program_cache.VARIABLE: f"{scratch}/{cache}"}):
-                return processes.train(Path(scratch, name), config="cartpole", seed=seed)
-
-        train("earlier", SEEDS, "shared")
         for seed in range(SEEDS):
-            ours, run_dir = train(f"first_{seed}", seed, seed), Path(scratch, f"later_{seed}")
-            later.append(train(run_dir.name, seed, "shared").seconds)
+            run_dir = Path(scratch, str(seed))
+            ours = processes.train(run_dir, config="cartpole", seed=seed)
             theirs = processes.measure(
                 [peer_python, "-m", "benchmarks.peers.sb3_ppo_cartpole", f"--seed={seed}"]
             )
             score = processes.evaluate(run_dir, episodes=100)["mean_return"]
-            first.append(ours.seconds)
+            own.append(ours.seconds)
             peer.append(theirs.seconds)
             solved += score >= SOLVED
-            times = f"{first[-1]:.1f}", f"{later[-1]:.1f}", f"{ours.peak_megabytes:.0f}"
+            costs = f"{own[-1]:.1f}", f"{ours.peak_megabytes:.0f}"
             steps = processes.summary(run_dir)["env_steps"], json.loads(theirs.stdout)["env_steps"]
-            row(seed, *times, steps[0], score, f"{peer[-1]:.1f}", steps[1])
+            row(seed, *costs, steps[0], score, f"{peer[-1]:.1f}", steps[1])
     print(f"\n{solved} of {SEEDS} solved. PPO takes {spread(peer)} s.")
-    for name, own in [("A first", first), ("A later", later)]:
-        print(f"{name} run takes {spread(own)} s, a ratio of {spread(ratios(own, peer))}.")
+    print(f"MuZero takes {spread(own)} s, a ratio of {spread(ratios(own, peer))}.")

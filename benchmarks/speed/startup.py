@@ -1,6 +1,5 @@
 """`load` and the first `act`, against importing TensorFlow and Keras."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -8,7 +7,6 @@ from pathlib import Path
 
 from benchmarks import processes
 from benchmarks.speed.pairs import heading, ratios, row, spread
-from muzero_tf import program_cache
 
 ROUNDS = 5
 # The yardstick has a process of its own, since the package imports them a little faster.
@@ -30,14 +28,10 @@ print(time.perf_counter() - imported)
 
 
 def first_action(_):
-    heading("Start", "Imports, s", "`load` and `act`, s", "Ratio")
+    heading("Imports, s", "`load` and `act`, s", "Ratio")
     with tempfile.TemporaryDirectory() as scratch:
         processes.train(run_dir := Path(scratch, "run"), config="cartpole", max_env_steps=512)
-        for name in ("the first", "a later one"):
-            times = []
-            for cache in range(ROUNDS):
-                env = os.environ | {program_cache.VARIABLE: f"{scratch}/{cache}"}
-                commands = ([sys.executable, "-c", x, run_dir] for x in (IMPORTS, SCRIPT))
-                times.append([float(subprocess.check_output(x, env=env)) for x in commands])
-            imports, acting = zip(*times, strict=True)
-            row(name, spread(imports), spread(acting), spread(ratios(acting, imports)))
+        commands = [[sys.executable, "-c", x, run_dir] for x in (IMPORTS, SCRIPT)]
+        times = [[float(subprocess.check_output(x)) for x in commands] for _ in range(ROUNDS)]
+    imports, acting = zip(*times, strict=True)
+    row(spread(imports), spread(acting), spread(ratios(acting, imports)))

@@ -1,8 +1,7 @@
 """Names a traced function after what it computes, so that equal graphs share one compiled program.
 
 TensorFlow keeps every XLA program until the process ends, under a name that is new with each trace.
-A process that trains or loads many agents would grow by one set of programs each time, and no
-process would find the programs that an earlier one has stored.
+A process that trains or loads many agents would grow by one set of programs each time.
 """
 
 import functools

@@ -9,7 +9,7 @@ import numpy as np
 import optree
 import tensorflow as tf
 
-from muzero_tf import garbage, program_cache
+from muzero_tf import garbage
 from muzero_tf.compat import programs
 
 _flatten: Callable[[Any], tuple[list[Any], optree.PyTreeSpec]] = optree.tree_flatten
@@ -61,7 +61,6 @@ class Compiled:
             found = self._by_shapes.get(key) or self._trace(*key)
             results = self._run(found, arrays)
             self._by_shapes[key] = found
-        program_cache.keep()
         return results
 
     @staticmethod

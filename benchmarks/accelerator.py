@@ -65,13 +65,11 @@ def searching(device: str) -> bool:
         "Gumbel": functools.partial(search.gumbel, gumbel_scale=0.0),
     }
 
-    def measure(policy, batch, where, dense):
+    def measure(policy, batch, where):
         @tf.function(jit_compile=True, autograph=False)
         def visits(states):
             model = table_model(tables, states)
-            return policy(
-                *model, num_simulations=SIMULATIONS, seed=[0, 0], dense=dense
-            ).visit_counts
+            return policy(*model, num_simulations=SIMULATIONS, seed=[0, 0]).visit_counts
 
         with tf.device(where):
             states = tf.range(batch)
@@ -81,14 +79,13 @@ def searching(device: str) -> bool:
 
     for name, policy in searches.items():
         for batch in (16, 256):
-            expected, on_cpu = measure(policy, batch, "CPU:0", dense=False)
-            counts, dense = measure(policy, batch, device, dense=True)
-            _, looping = measure(policy, batch, device, dense=False)
+            expected, on_cpu = measure(policy, batch, "CPU:0")
+            counts, there = measure(policy, batch, device)
             same = (counts == expected).all(axis=1)
             agrees &= (~same).sum() <= max(1, (1 - SAME_TREES) * batch)
             print(
                 f"{name}, batch {batch}: {same.sum()} trees the same; simulations/s: CPU {on_cpu}, "
-                f"{device} {dense}, {device} with the CPU's loops {looping}"
+                f"{device} {there}"
             )
     return agrees
 

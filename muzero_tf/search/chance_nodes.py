@@ -99,13 +99,6 @@ def back_up(
     return chance, expected, link
 
 
-def line(chance: ChanceNodes, child: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The Q that `back_up` would give is linear in G. Returns it at G = 0, and its slope."""
-    outcome = tree.read(chance.above, child)
-    _, expected, _ = back_up(chance, child, tf.zeros_like(child, tf.float32), child)
-    return expected, _entries(chance.odds, outcome) / (_entries(chance.visits, outcome) + 1)
-
-
 def _next_outcome(odds: tf.Tensor, visits: tf.Tensor) -> tf.Tensor:
     """`argmax_c sigma(c) / (N(c) + 1)`, which shares the visits out in proportion to sigma."""
     return tf.argmax(odds / (visits + 1), axis=1, output_type=tf.int32)

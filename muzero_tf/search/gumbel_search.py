@@ -36,8 +36,7 @@ def gumbel(
         max_considered_actions: The paper's m, how many root actions enter the halving.
         value_scale: The paper's c_scale.
         maxvisit_init: The paper's c_visit.
-        dense: Whether to take the form without inner loops, which suits accelerators. By default
-            it is taken where XLA compiles for one. The results differ only by rounding.
+        dense: Has no effect. Every device takes the same form of the search.
 
     Returns:
         The result. Its `action` is the winner of the halving, and its `action_weights` are the
@@ -71,7 +70,7 @@ def gumbel(
         policy = tf.nn.softmax(improved_logits(node))
         return best_action(policy - node.visits / (1 + node.total_visits))
 
-    node = simulate(root, model_step, Rule(at_root, below_root), num_simulations, max_depth, dense)
+    node = simulate(root, model_step, Rule(at_root, below_root), num_simulations, max_depth)
     logits = improved_logits(node)
     return summarize(node, best_action(g + logits, node.most_visited), tf.nn.softmax(logits))
 

@@ -48,8 +48,7 @@ def puct(
         q_normalization: The range of Q that is mapped to [0, 1]. "node" spans a node's value and
             the Q of its visited actions; "tree" spans every Q that the tree has held, as in the
             paper; `(low, high)` is fixed.
-        dense: Whether to take the form without inner loops, which suits accelerators. By default
-            it is taken where XLA compiles for one. The results differ only by rounding.
+        dense: Has no effect. Every device takes the same form of the search.
 
     Returns:
         The result, whose `action_weights` are `N / num_simulations` at any temperature.
@@ -86,7 +85,7 @@ def puct(
         below_root=lambda node, bounds: best_action(scores(node, bounds)),
         reads_bounds=q_normalization == "tree",
     )
-    node = simulate(root, model_step, rule, num_simulations, max_depth, dense)
+    node = simulate(root, model_step, rule, num_simulations, max_depth)
     action = _draw_action(node, temperature, noise.gumbel(u[1]))
     return summarize(node, action, node.visits / num_simulations)
 

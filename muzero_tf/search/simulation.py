@@ -8,7 +8,6 @@ whole tree's bounds can change its mind anywhere; for it, an edge links to its c
 and selection walks down.
 
 With a `StochasticModel`, each edge is also a chance node. `chance_nodes.py` has what that adds.
-`dense.py` has the selection and the backup that accelerators take.
 """
 
 import math
@@ -17,8 +16,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from muzero_tf.compat import placement
-from muzero_tf.search import chance_nodes, checks, dense, tree
+from muzero_tf.search import chance_nodes, checks, tree
 from muzero_tf.search.chance_nodes import ChanceNodes
 from muzero_tf.search.records import ModelStep, Result, Root, StochasticModel
 from muzero_tf.search.tree import Bounds, Edges, Node, Nodes
@@ -51,14 +49,12 @@ def simulate(
     rule: Rule,
     num_simulations: int,
     max_depth: int | None,
-    is_dense: bool | None = None,
 ) -> Node:
     """Grows a tree under each checked root, and returns the roots with their statistics."""
     num_actions = root.prior_logits.shape[1]
     num_slots = tree.ROOT_SLOT + 1 + num_simulations
     batch_size = root.value.shape[0] or tf.shape(root.value)[0]
     roots = tree.ROOT_SLOT * batch_size + tf.range(batch_size)  # [B]
-    is_dense = placement.compiling_for_accelerator() if is_dense is None else is_dense
 
     def simulation(
         i: tf.Tensor, states: Any, nodes: Nodes, edges: Edges, bounds: Bounds, chance: Any
@@ -66,9 +62,7 @@ def simulate(
         # Selection.
         action = rule.at_root(tree.read_node(nodes, edges, roots), bounds, i)
         edge = roots * num_actions + action
-        if is_dense:
-            edge, passed = dense.descend(nodes, edges, lambda x: rule.below_root(x, bounds), edge)
-        elif rule.reads_bounds:
+        if rule.reads_bounds:
             edge = _descend(nodes, edges, bounds, rule, edge)
         else:
             edge = tf.gather(edges.link, edge)
@@ -96,7 +90,7 @@ def simulate(
         )
         states, nodes = tree.write_slot((states, nodes), slot, (step.state, leaf))
         link = child * num_actions
-        if not (rule.reads_bounds or is_dense):
+        if not rule.reads_bounds:
             unvisited = tf.zeros_like(leaf.prior)
             fresh = Node(leaf.value[:, None], leaf.logits, leaf.prior, unvisited, unvisited)
             link += rule.below_root(fresh, bounds)
@@ -105,9 +99,6 @@ def simulate(
             link = tf.where(leaf.depth < max_depth, link, edge)
 
         # Backup.
-        if is_dense:
-            updated = dense.back_up(nodes, edges, bounds, chance, passed, child, link)
-            return i + 1, states, nodes, *updated
         g = step.reward + step.discount * step.value
         return i + 1, states, nodes, *_back_up(nodes, edges, bounds, chance, rule, child, g, link)
 

@@ -49,7 +49,7 @@ class Bounds(NamedTuple):
 
 
 class Node(NamedTuple):
-    """One node of each tree, as a selection rule sees it. `dense.py` adds a leading axis."""
+    """One node of each tree, as a selection rule sees it."""
 
     value: tf.Tensor  # [B, 1], the model's v
     logits: tf.Tensor  # [B, A]

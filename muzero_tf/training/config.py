@@ -176,9 +176,7 @@ class RunConfig(Options):
     @property
     def cluster(self) -> str:
         """The address of the cluster to join, as `ray job submit` may give it. Empty for none."""
-        # A URL is meant for Ray's other programs, and leads to no head.
-        inherited = "" if "://" in (found := os.environ.get("RAY_ADDRESS", "")) else found
-        address = self.ray_address or inherited
+        address = self.ray_address or os.environ.get("RAY_ADDRESS", "")
         return "" if address == "local" else address
 
     @property

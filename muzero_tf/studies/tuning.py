@@ -59,17 +59,19 @@ def run_trials(
     )
 
     if settings.agent.eval_every_steps > budget // _FIRST_CUT:
-        _log.warning("Trials are stopped only at evaluations. Lower --eval_every_steps for that.")
+        _log.info("Trials are stopped only at evaluations. Lower --eval_every_steps for that.")
 
     class Announcer(tune.Callback):
         def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
             _log.info("Trial %d of %d has ended.", trial.config["number"] + 1, len(points))
 
+    if settings.run.cluster:
+        _log.info("RAY_ADDRESS is not used: trials write to this machine's folders, and run on it.")
     _log.info("%d trials, %d at a time, in %s", len(points), parallel, folder)
     with (
         mock.patch.dict(os.environ, _TUNE_SETTINGS),
         contextlib.redirect_stdout(io.StringIO()),  # Tune points to the folder that is removed.
-        session.connected(settings.run.cluster, parallel),
+        session.connected("", parallel),  # A cluster's nodes would write to disks of their own.
         tempfile.TemporaryDirectory() as scratch,  # Tune's own records are pickles, and not kept.
     ):
         trial = tune.with_parameters(_trial, serialized=Serialized.of(flags), budget=budget)

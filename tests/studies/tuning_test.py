@@ -29,7 +29,8 @@ class Bandit(gymnasium.Env):
 
 
 @pytest.mark.slow
-def test_a_poor_trial_is_stopped_a_failed_one_reported_and_the_best_written(tmp_path):
+def test_a_poor_trial_is_stopped_a_failed_one_reported_and_the_best_written(tmp_path, monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "not an address")  # Trials run on this machine all the same.
     (tmp_path / "bandit.py").write_text(BANDIT)
     values = ['{"pay": 3}', '{"pay": 1}', '{"pay": NaN}']
     order = search_space.draw(["seed=0,1,2"], Settings.from_values({}), 3)

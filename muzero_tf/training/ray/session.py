@@ -86,8 +86,14 @@ def _reach(address: str) -> tuple[str, bool]:
     inherited = os.environ.get("RAY_ADDRESS", "")
     given = f"RAY_ADDRESS={address}" if address == inherited else f"--ray_address={address}"
     remedy = "--ray_address=local starts a private Ray."
+    if "://" in address:
+        raise UserError(
+            f"{given} is a URL, but the learner must run on a node of the cluster. Start it there "
+            f"with `ray job submit`, or give --ray_address the head's host:port. {remedy}"
+        )
     if address == "auto":
-        address = (inherited != "auto" and inherited) or ray_startup.running_cluster() or ""
+        is_head = inherited not in ("auto", "local") and "://" not in inherited
+        address = (is_head and inherited) or ray_startup.running_cluster() or ""
         if not address:
             raise UserError(f"{given} found no cluster on this machine. Give host:port. {remedy}")
     try:

@@ -7,7 +7,9 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector.utils import batch_space
+from gymnasium.wrappers.vector import DictInfoToList, TransformReward
 
 import muzero_tf
 from muzero_tf.agents.ppo.config import PpoConfig
@@ -57,18 +59,20 @@ class Countdown(gymnasium.Env):
         return observation, 1.0, over and even, over and not even, info
 
 
-def batch(mode, by_method=False):
+def batch(mode, by_method=False, wrap=lambda x: x):
     def make():
-        return SyncVectorEnv([lambda: Countdown(by_method)] * 3, copy=False, autoreset_mode=mode)
+        copies = [lambda: Countdown(by_method)] * 3
+        return wrap(SyncVectorEnv(copies, copy=False, autoreset_mode=mode))
 
     found = source.EnvSource("vector", make, info_metrics="paid")
     return contextlib.closing(make_batch(found, discover_spec(found), size=50))
 
 
+@pytest.mark.parametrize("wrap", [lambda x: x, DictInfoToList], ids=["dict", "list"])
 @pytest.mark.parametrize("by_method", [False, True])
 @pytest.mark.parametrize("mode", AutoresetMode)
-def test_replay_draws_every_real_step_and_no_other(mode, by_method):
-    with batch(mode, by_method) as envs:
+def test_replay_draws_every_real_step_and_no_other(mode, by_method, wrap):
+    with batch(mode, by_method, wrap) as envs:
         rng, config = np.random.default_rng(0), PpoConfig(segment_steps=7)
         collector = Collector(CountingPolicy(), envs, config, 0, rng, "paid")
         outputs = [collector.collect({}, 0) for _ in range(8)]
@@ -102,6 +106,80 @@ def test_an_evaluation_plays_whole_episodes_and_repeats(mode):
     assert len(evaluation.returns) == 200 and evaluation.returns == play().returns
     assert evaluation.mean_return == pytest.approx(4, abs=0.3)
     assert evaluation.info("paid") == {"paid": pytest.approx(2 * evaluation.mean_return)}
+
+
+NEXT, SAME, DISABLED = AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP, AutoresetMode.DISABLED
+
+
+class Shifts(VectorEnv):
+    """Two copies, whose episodes take 3 and 5 steps that pay 1. It `does` what it may not say."""
+
+    num_envs = 2
+    single_observation_space, single_action_space = spaces.Box(0, 99, (1,)), spaces.Discrete(2)
+    observation_space = batch_space(single_observation_space, 2)
+    action_space = batch_space(single_action_space, 2)
+
+    def __init__(self, says, does, final=None, heeds_mask=True, carries=False):
+        self.metadata = {"autoreset_mode": says} if says else {}
+        self.does, self.final = does, does == SAME if final is None else final
+        self.heeds_mask, self.carries = heeds_mask, carries
+        self.hour, self.stock, self.over = np.zeros(2), np.zeros(2), np.zeros(2, bool)
+
+    def seen(self):
+        return np.float32(self.stock % 7 if self.carries else self.hour)[:, None]
+
+    def reset(self, *, seed=None, options=None):
+        which = options["reset_mask"] if options and self.heeds_mask else slice(None)
+        self.hour[which] = self.over[which] = 0
+        return self.seen(), {}
+
+    def step(self, actions):
+        pausing = self.over & (self.does == NEXT)
+        self.hour, self.stock = np.where(pausing, 0, self.hour + 1), self.stock + 1
+        self.over = self.hour >= [3, 5]
+        info = {"final_obs": self.seen(), "_final_obs": self.over} if self.final else {}
+        if self.does == SAME:
+            self.hour[self.over] = 0
+        return self.seen(), 1.0 - pausing, self.over.copy(), np.zeros(2, bool), info
+
+
+def returns_of(make):
+    found = source.EnvSource("vector", make)
+    with contextlib.closing(make_batch(found, discover_spec(found), size=2)) as envs:
+        rng, config = np.random.default_rng(0), PpoConfig(segment_steps=80)
+        output = Collector(CountingPolicy(), envs, config, 0, rng, "").collect({}, 0)
+    return set(output.metrics["actor/return"])
+
+
+@pytest.mark.parametrize(
+    ("habits", "message"),
+    [
+        (dict(says=None, does=SAME), "does not say when.*\n.*AutoresetMode.NEXT_STEP"),
+        (dict(says=None, does=NEXT), "does not say when"),
+        (dict(says="same", does=SAME), "gives 'same' for when"),
+        (dict(says=NEXT, does=SAME), "declares NEXT_STEP, but it gives .*final_obs"),
+        (dict(says=NEXT, does=SAME, final=False), "after an end has a reward"),
+        (dict(says=NEXT, does=DISABLED), "after an end has a reward or another end"),
+        (dict(says=SAME, does=NEXT), "declares SAME_STEP, but an episode ended without"),
+        (dict(says=SAME, does=NEXT, final=True), "at every end its observation equals"),
+        (dict(says=SAME, does=DISABLED, final=True), "at every end its observation equals"),
+        (dict(says=DISABLED, does=SAME), "declares DISABLED, but it gives .*final_obs"),
+        (dict(says=DISABLED, does=NEXT, heeds_mask=False), "reset_mask.* leaves out"),
+    ],
+)
+def test_a_vector_must_say_when_it_resets_and_keep_to_that(habits, message):
+    with pytest.raises(muzero_tf.UserError, match=message):
+        returns_of(lambda: Shifts(**habits))
+
+
+@pytest.mark.parametrize("carries", [False, True])
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_one_that_does_is_taken_even_if_its_state_outlasts_an_episode(mode, carries):
+    assert returns_of(lambda: Shifts(mode, mode, carries=carries)) == {3, 5}
+
+
+def test_a_wrapper_may_add_to_the_reward_of_a_step_that_only_resets():
+    assert returns_of(lambda: TransformReward(Shifts(NEXT, NEXT), lambda x: x + 1)) == {6, 10}
 
 
 def test_flags_that_need_single_environments_are_refused():

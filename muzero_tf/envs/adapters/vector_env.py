@@ -10,8 +10,8 @@ import optree
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
+from muzero_tf.envs.adapters import autoreset
 from muzero_tf.envs.spec import EnvSpec
-from muzero_tf.errors import UserError
 
 Opening = tuple[Any, dict[str, Any]]  # What `reset` returns.
 
@@ -27,9 +27,8 @@ class Lockstep:
 
     def __init__(self, env: VectorEnv) -> None:
         self.env, self.size = env, env.num_envs
-        # Vectors of one class of environment share their metadata, so the attribute is surer.
-        declared = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
-        self._mode = AutoresetMode(getattr(env.unwrapped, "autoreset_mode", declared))
+        self._mode = autoreset.declared_mode(env)
+        self._watch = autoreset.Watch(env, self._mode)
         self.steps: list[tuple] = []
         self.openings: list[Opening | None] = []
         self._newest: list[Opening] = []
@@ -39,6 +38,7 @@ class Lockstep:
         """Begins an episode in every copy."""
         self._newest = self._by_copy(*self.env.reset(seed=seed))
         self.openings = list(self._newest)
+        self._watch.reset(self._newest)
 
     def step(self, actions: Mapping[int, Any]) -> None:
         """Takes members of the action space, by copy. A copy that is left out takes any."""
@@ -49,10 +49,12 @@ class Lockstep:
         observations, rewards, terminated, truncated, info = self.env.step(batch)
         self._newest = after = self._by_copy(observations, info)
         ended = np.logical_or(terminated, truncated)
+        self._watch.step(self.openings, after, rewards, ended)
         if self._mode == AutoresetMode.SAME_STEP:
             after = [_before_reset(*x) if over else x for x, over in zip(after, ended, strict=True)]
         elif self._mode == AutoresetMode.DISABLED and ended.any():
             fresh = self._by_copy(*self.env.reset(options={"reset_mask": ended}))
+            self._watch.partial_reset(after, fresh, ended)
             self._newest = [fresh[i] if ended[i] else after[i] for i in range(self.size)]
         self.steps = [
             (observation, rewards[i], terminated[i], truncated[i], own)
@@ -64,10 +66,11 @@ class Lockstep:
             elif ended[i] or self.openings[i] is None:
                 self.openings[i] = self._newest[i]
 
-    def _by_copy(self, observations: Any, info: Mapping[str, Any]) -> list[Opening]:
+    def _by_copy(self, observations: Any, info: Any) -> list[Opening]:
         # A vector may write its next observations into the same arrays.
         own = optree.tree_map(np.array, observations)
-        infos = [_row_of(info, i) for i in range(self.size)]
+        is_list = isinstance(info, list | tuple)  # As `DictInfoToList` gives it.
+        infos = [dict(info[i]) if is_list else _row_of(info, i) for i in range(self.size)]
         for each, mask in zip(infos, self._masks_by_method(), strict=False):
             each.setdefault("action_mask", mask)
         return list(zip(iterate(self.env.observation_space, own), infos, strict=True))
@@ -149,10 +152,5 @@ def _row_of(info: Mapping[str, Any], row: int) -> dict[str, Any]:
 
 
 def _before_reset(_: Any, info: Mapping[str, Any]) -> Opening:
-    if "final_obs" not in info:
-        raise UserError(
-            'A VectorEnv that resets in the same step must give info["final_obs"], the last '
-            "observation of the episode."
-        )
     final = {key: value for key, value in info.items() if key != "action_mask"}
     return info["final_obs"], info.get("final_info", final)

@@ -3,8 +3,8 @@
 import copy
 import dataclasses
 import functools
+import importlib
 import inspect
-import json
 import sys
 from collections.abc import Callable, Collection
 from typing import Any
@@ -14,10 +14,13 @@ from gymnasium.envs import registration
 
 from muzero_tf.config import references
 from muzero_tf.config.serialization import users_modules
+from muzero_tf.envs import arguments
 from muzero_tf.envs.adapters import atari, minatar, old_gym, openspiel
 from muzero_tf.errors import UserError
 
 EnvFactory = Callable[..., gymnasium.Env]
+
+_PETTINGZOO = "pettingzoo/"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,7 +80,7 @@ def find(env: str | EnvFactory, kwargs: str = "") -> EnvSource:
             f"--env={source.name} takes no --env_kwargs. Its parameters go in its name, as in "
             '"openspiel/connect_four(rows=5)" or "atari/pong(size=42)".'
         )
-    keywords = json.loads(kwargs)
+    keywords = arguments.keywords(kwargs)
     _check_keywords(source, keywords)
     return dataclasses.replace(source, make=functools.partial(source.make, **keywords))
 
@@ -107,7 +110,8 @@ def require_environment_code(source: EnvSource) -> None:
         return
     is_users = sys.modules.get(getattr(make, "__module__", "")) in users_modules()
     is_id = make is gymnasium.make and bool(getattr(source.make, "args", None))
-    if not (is_users or is_id or source.name.startswith((old_gym.PREFIX, minatar.PREFIX))):
+    registries = old_gym.PREFIX, minatar.PREFIX, _PETTINGZOO
+    if not (is_users or is_id or source.name.startswith(registries)):
         raise UserError(
             f"The run would call {source.name}, which is not an environment's class, with its own "
             "--env_kwargs. If you trust the run, pass --allow_imports."
@@ -153,6 +157,8 @@ def _find(env: str | EnvFactory) -> EnvSource:
         return EnvSource(name, functools.partial(_fresh_minatar, _registered(name, name).make))
     if name.startswith(old_gym.PREFIX):
         return EnvSource(name, old_gym.factory(name))
+    if name.startswith(_PETTINGZOO):
+        return _of_pettingzoo(name)
     if ":" not in name:
         return _registered(name, name)
     attribute = name.partition(":")[2]
@@ -181,6 +187,27 @@ def _find(env: str | EnvFactory) -> EnvSource:
         raise
 
 
+def _of_pettingzoo(name: str) -> EnvSource:
+    try:
+        import pettingzoo
+        from pettingzoo.env_registry.exceptions import PettingZooRegistryError
+    except ImportError:
+        raise UserError(f"--env={name} needs: pip install 'muzero_tf[pettingzoo]'") from None
+    try:
+        spec = pettingzoo.spec("aec", name.removeprefix(_PETTINGZOO))
+        if isinstance(spec.entry_point, str):
+            importlib.import_module(spec.entry_point.partition(":")[0])
+    except PettingZooRegistryError as error:
+        raise UserError(
+            f"--env={name}: {error} Write it as in --env={_PETTINGZOO}classic/tictactoe-v3."
+        ) from None
+    except ImportError as error:
+        raise UserError(
+            f"--env={name}: {error}. It needs: pip install 'pettingzoo[{spec.namespace}]'"
+        ) from None
+    return EnvSource(name, functools.partial(pettingzoo.make, "aec", spec))
+
+
 def _registered(env_id: str, name: str) -> EnvSource:
     try:
         namespace, base, version = registration.parse_env_id(env_id)
@@ -193,8 +220,8 @@ def _registered(env_id: str, name: str) -> EnvSource:
     except gymnasium.error.Error as error:
         raise UserError(
             f"--env={name}: {error} Give a Gymnasium id, gym/<id>, atari/<game>, or "
-            "module:name for a class, a factory or an id that the module registers."
-            + atari.suggestion(env_id)
+            "module:name for a class, a factory or an id that the module registers. "
+            "PettingZoo's ids start with pettingzoo/." + atari.suggestion(env_id)
         ) from None
     # Every step is checked on receipt, so Gymnasium's checker would only repeat it as warnings.
     return EnvSource(name, functools.partial(gymnasium.make, spec, disable_env_checker=True))

@@ -11,6 +11,7 @@ from muzero_tf import streams, tensorflow_setup
 from muzero_tf.cli.catalogue import Groups, help_text
 from muzero_tf.config.options import Option, unknown_flag
 from muzero_tf.errors import UserError
+from muzero_tf.training import memory
 from muzero_tf.training.request import train_options
 
 _HELP = ("--help", "-help", "-h", "--helpfull", "--helpshort")
@@ -48,7 +49,8 @@ def run(
             arguments, texts = _set_aside(sys.argv[1:], options, repeated, trains)
             folders: list[str] = []
             values = texts | parse(arguments, options, folders if takes_folders else None)
-            main(values, *[folders] * takes_folders)
+            with memory.explaining_a_shortage():
+                main(values, *[folders] * takes_folders)
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

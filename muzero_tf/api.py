@@ -13,13 +13,14 @@ from muzero_tf.config.options import values_of
 from muzero_tf.envs import arguments, source
 from muzero_tf.envs.environment import adapted
 from muzero_tf.envs.logs import episodes as logs
+from muzero_tf.envs.logs import minari_files
 from muzero_tf.envs.normalizers import without_normalizers
 from muzero_tf.errors import UserError
 from muzero_tf.inference.config import LoadConfig
 from muzero_tf.inference.saved_agent import SavedAgent, SavedSolver
 from muzero_tf.inference.snapshot import TaskSnapshot, open_agent
 from muzero_tf.storage.run_directory import RunDirectory
-from muzero_tf.training import launch, request
+from muzero_tf.training import launch, memory, request
 from muzero_tf.training.progress import Callback, Run
 
 # By run, the environments that `fit` was given, which no name may lead back to.
@@ -27,6 +28,7 @@ _environments: dict[Path | str, dict[str, Any]] = {}
 
 
 @streams.outlasting_readers()
+@memory.explaining_a_shortage()
 def fit(
     config: str | os.PathLike | None = None, *, callback: Callback | None = None, **flags: Any
 ) -> Run:
@@ -88,9 +90,8 @@ def _set_objects_aside(flags: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(flags.get(name, ""), str):
             passed[name], flags[name] = flags[name], source.name_of(flags[name])
     if not isinstance(dataset := flags.get("dataset", ""), str | os.PathLike):
-        episodes, names = logs.listed(dataset), ("observation_space", "action_space")
-        passed["dataset"] = episodes, *(getattr(dataset, x) for x in names if hasattr(dataset, x))
-        flags["dataset"] = logs.fingerprint(episodes)
+        passed["dataset"] = minari_files.taken(dataset)
+        flags["dataset"] = logs.label(passed["dataset"].episodes)
     return passed
 
 

@@ -1,6 +1,9 @@
 """Learning from logs, through the whole loop."""
 
+import shutil
+
 import gymnasium
+import h5py
 import numpy as np
 import pytest
 from gymnasium import spaces
@@ -74,6 +77,28 @@ def test_a_run_resumes_exactly_from_its_logs_into_play_without_being_given_them_
 
 
 @pytest.mark.usefixtures("without_xla")
+def test_a_finished_run_refuses_logs_that_differ_in_anything(tmp_path):
+    flags = SMALL | dict(agent="dqn", env=Trap, max_env_steps=0, max_updates=2, run_dir=tmp_path)
+    given = [each | {"infos": {"action_mask": [[1, 1, 1, 0]] * 3}} for each in logs(600)]
+    run = muzero_tf.fit(dataset=given, **flags)
+    as_arrays = [x | {"observations": np.float32(x["observations"])} for x in given]
+    assert muzero_tf.fit(dataset=as_arrays, **flags) == run
+    for place in (0, -1):  # In a block of replay, and in the checkpoint itself.
+        episode = given[place]
+        for change in [
+            dict(observations=[1 - x for x in episode["observations"]]),
+            dict(actions=[1 - x for x in episode["actions"]]),
+            dict(terminations=[False, False]),
+            dict(infos={"action_mask": [[1, 1, 0, 0]] * 3}),
+            dict(infos={}),
+        ]:
+            changed = list(given)
+            changed[place] = episode | change
+            with pytest.raises(muzero_tf.UserError, match="has changed since the run began"):
+                muzero_tf.fit(dataset=changed, **flags)
+
+
+@pytest.mark.usefixtures("without_xla")
 def test_a_recording_trains_a_continuous_agent_with_no_environment(tmp_path):
     agent = muzero_tf.load(runs.ROOT / "testdata/runs/format_1_pendulum", num_simulations=1)
     (folder,) = agent.evaluate(episodes=2, record=tmp_path / "logs", sample=True)["files"]
@@ -83,6 +108,15 @@ def test_a_recording_trains_a_continuous_agent_with_no_environment(tmp_path):
     assert run.updates == 3 and np.isfinite(runs.metrics(run)[-1]["loss/policy"])
     with pytest.raises(muzero_tf.UserError, match="Give the --env"):
         muzero_tf.load(run).evaluate()
+
+    assert muzero_tf.fit(run_dir=run, quiet=True) == run
+    with h5py.File(tmp_path / "logs/data/main_data.hdf5", "a") as file:
+        file["episode_1/actions"][7] *= -1
+    for again in ({}, dict(dataset=folder)):
+        with pytest.raises(muzero_tf.UserError, match=r"has changed.*move the dataset away"):
+            muzero_tf.fit(run_dir=run, max_updates=6, **again)
+    shutil.rmtree(folder)
+    assert muzero_tf.fit(run_dir=run, dataset=folder, max_updates=6, quiet=True).updates == 6
 
 
 @pytest.mark.parametrize(

@@ -108,10 +108,13 @@ def read_array(
 
 def stacked(members: Any) -> Any:
     """A list of dicts or tuples, as one of them that holds lists. Anything else stays as it is."""
-    if not (isinstance(members, list | np.ndarray) and len(members)):
+    if getattr(members, "ndim", None) == 1 and getattr(members, "dtype", None) == np.dtype(object):
+        members = list(members)  # A table's column, whose cells may be arrays or dicts.
+    if not (isinstance(members, list) and members):
         return members
     if all(isinstance(each, Mapping) for each in members):
-        return {key: stacked([each.get(key) for each in members]) for key in members[0]}
+        keys = dict.fromkeys(key for each in members for key in each)
+        return {key: stacked([each.get(key) for each in members]) for key in keys}
     if all(isinstance(each, tuple) and len(each) == len(members[0]) for each in members):
         return _Columns(members)
     return members

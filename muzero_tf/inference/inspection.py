@@ -83,7 +83,7 @@ def _play(
         if evaluator.finish(
             evaluator.play_episodes(snapshot.policy, envs, *match, acting=config.acting)
         ).cut_short:
-            _log.warning("An episode is shown only up to --shown_steps=%d.", config.shown_steps)
+            _log.info("An episode is shown only up to --shown_steps=%d.", config.shown_steps)
     return envs.episodes
 
 

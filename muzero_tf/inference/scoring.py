@@ -119,6 +119,7 @@ def _play(
                 one.env,
                 run.agent,
                 run.action_repeat,
+                source.max_episode_steps,
             )
         written.append(str(recording))
 

@@ -2,7 +2,9 @@
 
 import contextlib
 import dataclasses
+import json
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,11 +12,12 @@ import gymnasium
 import numpy as np
 
 from muzero_tf.config.options import Sourced
+from muzero_tf.envs import arguments
 from muzero_tf.envs import source as env_source
 from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.environment import Environment, adapted
+from muzero_tf.envs.logs import declared_spaces, minari_files
 from muzero_tf.envs.logs import episodes as logs
-from muzero_tf.envs.logs import minari_files
 from muzero_tf.envs.logs.episodes import LoggedEpisode
 from muzero_tf.envs.normalizers import without_normalizers
 from muzero_tf.envs.probes import sharing
@@ -48,9 +51,10 @@ class Inputs:
 def pace_of_logs(given: Mapping[str, Any], passed: Passed) -> dict[str, Sourced]:
     """A step of a recorded dataset may span several of the environment's, and so must the run's."""
     name = given.get("dataset", "")
-    if not name or "dataset" in passed or name.startswith("<"):
-        return {}
-    logged = minari_files.action_repeat(name)
+    if "dataset" in passed:
+        logged = passed["dataset"].action_repeat
+    else:
+        logged = minari_files.action_repeat(name) if name and not name.startswith("<") else None
     if logged and given.get("action_repeat", logged) != logged:
         raise UserError(f"--dataset={name} was recorded with --action_repeat={logged}. Give that.")
     return {"action_repeat": Sourced(logged, "the dataset")} if (logged or 1) > 1 else {}
@@ -66,11 +70,12 @@ def for_new_run(given: Mapping[str, Any], passed: Passed, trusted: bool = True) 
             if given.get("dataset")
             else "Say what to train on: --env=CartPole-v1, or --config=cartpole."
         )
+    _refuse_secrets(run)
     if not given.get("dataset"):
         found = _find(run, passed, trusted)
         return Inputs(discover_spec(found), found)
     # The logs come first, since an environment may change the working folder.
-    episodes, *own_spaces = _read(given["dataset"], passed)
+    episodes, own_spaces, _ = _read(given["dataset"], passed)
     source = _find(run, passed, trusted) if run.env else None
     playable = source if source and (plays or _works(source, run)) else None
     spec = discover_spec(playable) if playable else None
@@ -79,6 +84,8 @@ def for_new_run(given: Mapping[str, Any], passed: Passed, trusted: bool = True) 
             "Episodes from Python need env= too: a class with an observation_space and an "
             "action_space. It need not be able to step."
         )
+    if source and own_spaces:
+        declared_spaces.require_same_units(own_spaces, spaces, run.env)
     try:
         spec = spec or EnvSpec.of(spaces[0], spaces[1], **logs.conventions(episodes))
     except UserError as error:
@@ -99,7 +106,7 @@ def for_new_run(given: Mapping[str, Any], passed: Passed, trusted: bool = True) 
 
 
 def for_resume(run: RunConfig, plays: bool, spec: EnvSpec, passed: Passed, trusted: bool) -> Inputs:
-    """The logs are in the run's checkpoint, and are not read again."""
+    """The logs are in the run's checkpoint, so it has none."""
     source = _find(run, passed, trusted) if run.env or plays else None
     source = source and dataclasses.replace(source, keeps_normalizers=spec.keeps_normalizers)
     if source and (plays or _works(source, run)):
@@ -130,15 +137,16 @@ def with_scorer(inputs: Inputs, run: RunConfig, passed: Passed, trusted: bool = 
 
 
 def with_copies_tried(inputs: Inputs, given: Mapping[str, Any]) -> Inputs:
-    """Notes if only one copy can be in use at a time. A `--num_envs` that was given stands."""
+    """Notes if only one copy can be in use at a time, and refuses a request for more."""
     reason = inputs.source and sharing.why_only_one_copy(inputs.source, inputs.spec)
     if not reason:
         return inputs
-    if given.get("num_envs") != 1:
-        taken = "" if "num_envs" in given else "So this run plays one. "
-        _log.warning("%s %s%s", reason, taken, sharing.REMEDY)
-    spec = dataclasses.replace(inputs.spec, one_copy=given.get("num_envs", 1) == 1)
-    return dataclasses.replace(inputs, spec=spec)
+    if given.get("num_envs", 1) != 1:
+        asked = f"This run asks for --num_envs={given['num_envs']}, perhaps through its --config."
+        raise UserError(f"{reason} {asked} {sharing.REMEDY}")
+    if "num_envs" not in given:
+        _log.warning("%s So this run plays one. %s", reason, sharing.REMEDY)
+    return dataclasses.replace(inputs, spec=dataclasses.replace(inputs.spec, one_copy=True))
 
 
 def _find(run: RunConfig, passed: Passed, trusted: bool) -> EnvSource:
@@ -150,20 +158,27 @@ def _find(run: RunConfig, passed: Passed, trusted: bool) -> EnvSource:
     return dataclasses.replace(run.paced(source), info_metrics=run.info_metrics)
 
 
-def _read(name: str, passed: Passed) -> tuple:
-    """The episodes, and then the two spaces if they come with them."""
+def _read(name: str, passed: Passed) -> logs.Dataset:
     if "dataset" in passed:
         return passed["dataset"]
     if name.startswith("<"):
         raise UserError(f"--dataset={name} stands for episodes given to `fit`. Pass them again.")
-    episodes, *spaces = minari_files.read(name)
-    return logs.listed(episodes), *spaces
+    return minari_files.read(name)
 
 
-def _spaces_of(source: EnvSource) -> list[Any]:
+def _refuse_secrets(run: RunConfig) -> None:
+    for flag in ("env", "eval_env"):
+        arguments.refuse_secrets(
+            f"{flag}_kwargs", json.loads(getattr(run, f"{flag}_kwargs") or "{}")
+        )
+        # The name of a `functools.partial` spells out its plain arguments.
+        arguments.refuse_secrets(flag, dict(re.findall(r" (\w+)='([^']*)'", getattr(run, flag))))
+
+
+def _spaces_of(source: EnvSource) -> tuple[Any, ...]:
     """Those of an environment, or of an object that has nothing else."""
     env = adapted(without_normalizers(source.make())[0])
-    spaces = [getattr(env, f"{name}_space", None) for name in ("observation", "action")]
+    spaces = tuple(getattr(env, f"{name}_space", None) for name in ("observation", "action"))
     getattr(env, "close", lambda: None)()
     return spaces
 

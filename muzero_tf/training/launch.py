@@ -21,7 +21,7 @@ from muzero_tf.envs.symmetries.verification import verified
 from muzero_tf.errors import UserError
 from muzero_tf.reporting import console
 from muzero_tf.storage.run_directory import RunDirectory, is_complete
-from muzero_tf.training import edits, inputs, memory, recipes, sizes
+from muzero_tf.training import edits, inputs, memory, recipes, sizes, stored_logs
 from muzero_tf.training.config import RunConfig
 from muzero_tf.training.inputs import Inputs, Passed
 from muzero_tf.training.progress import Callback, Run
@@ -115,12 +115,16 @@ def _warn_of_flags(settings: Settings, given: Mapping[str, Any]) -> None:
 
 def resumed_run(given: Mapping[str, Any], passed: Passed) -> Launch:
     """Checks a request to continue the run in `--run_dir`."""
-    checkpoints = RunDirectory(given["run_dir"]).checkpoints
-    stored = checkpoints.read_latest(("format_version", "flags", "spec"), warn=False)
+    directory = RunDirectory(given["run_dir"])
+    stored = directory.checkpoints.read_latest(("format_version", "flags", "spec"), warn=False)
     if stored["flags"].get("init_from") and "env_kwargs" in given and "env" not in given:
         # The same command again: its arguments were laid over those of `--init_from`.
         laid = arguments.overlaid(stored["flags"]["env_kwargs"], given["env_kwargs"])
         given = {**given, "env_kwargs": laid}
+    for flag in given.keys() & stored["flags"].keys() & {"env_kwargs", "eval_env_kwargs"}:
+        if given[flag] != stored["flags"][flag] == arguments.with_lists(given[flag]):
+            _log.info("This run began with lists for the tuples of --%s, and keeps them.", flag)
+            given = {**given, flag: stored["flags"][flag]}
     settings = Settings.for_resume(given, stored["flags"])
     run, plays = settings.run, settings.agent.max_env_steps > 0
     run.check_request(given)
@@ -129,6 +133,7 @@ def resumed_run(given: Mapping[str, Any], passed: Passed) -> Launch:
     spec = EnvSpec.from_json(stored["spec"])
     if spec.one_copy and given.get("num_envs", 1) != 1:
         raise UserError("This run's environment allows one copy at a time, so --num_envs is 1.")
+    stored_logs.require_unchanged(directory, settings.agent, spec, passed.get("dataset"))
     found = inputs.for_resume(run, plays, spec, passed, "env" in given)
     trusted = ("eval_env" if run.eval_env else "env") in given
     return Launch(settings, _checked(inputs.with_scorer(found, run, passed, trusted), settings))

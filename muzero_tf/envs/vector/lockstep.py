@@ -20,7 +20,7 @@ class LockstepBatch(EnvBatch):
         super().__init__(leader.spec, lockstep.size)
         self._leader, self._lockstep = leader, lockstep
         makers = (functools.partial(OneCopy, lockstep, i, leads=False) for i in range(self.size))
-        self._copies = [Environment(dataclasses.replace(source, make=x), self.spec) for x in makers]
+        self.copies = [Environment(dataclasses.replace(source, make=x), self.spec) for x in makers]
         self._last_live: dict[int, TimeStep] = {}
 
     def reset(self, indices: Iterable[int], seeds: Iterable[int]) -> TimeStep:
@@ -32,7 +32,7 @@ class LockstepBatch(EnvBatch):
             # A copy that has yet to be reset shows an old state, in which any action will do.
             self.pausing[i] = self._lockstep.openings[i] is None
             if not self.pausing[i]:
-                self._last_live[i] = self._copies[i].reset(0)
+                self._last_live[i] = self.copies[i].reset(0)
         return stack([self._last_live[i] for i in indices])
 
     def step(self, indices: Iterable[int], actions: Iterable[Any]) -> TimeStep:
@@ -42,7 +42,7 @@ class LockstepBatch(EnvBatch):
         states = [
             self._last_live[i]._replace(truncated=True)
             if self.pausing[i]
-            else self._copies[i].step(x)
+            else self.copies[i].step(x)
             for i, x in chosen.items()
         ]
         self.pausing[list(chosen)] = False

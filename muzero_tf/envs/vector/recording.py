@@ -1,5 +1,6 @@
 """A batch that keeps what happens in it."""
 
+import copy
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -7,13 +8,18 @@ import numpy as np
 
 from muzero_tf.envs.environment import Environment, TimeStep
 from muzero_tf.envs.vector.batch import EnvBatch, take
+from muzero_tf.envs.vector.lockstep import LockstepBatch
 
 
 class Recording(NamedTuple):
-    """An episode's T + 1 states, and the T actions between them, as agents see those."""
+    """An episode's T + 1 states, and the T actions between them, as agents see those.
+
+    `observed` has the states' observations as the environment gave them.
+    """
 
     states: list[TimeStep]
     actions: list[np.ndarray]
+    observed: list[Any]
 
 
 class RecordingBatch(EnvBatch):
@@ -25,6 +31,7 @@ class RecordingBatch(EnvBatch):
         super().__init__(envs.spec, envs.size)
         self._envs, self._watchers = envs, watchers
         self.environments, self.in_lockstep = envs.environments, envs.in_lockstep
+        self._copies = envs.copies if isinstance(envs, LockstepBatch) else envs.environments
         self._begun: list[Recording] = []
         self._live: dict[int, Recording] = {}
 
@@ -36,7 +43,7 @@ class RecordingBatch(EnvBatch):
     def reset(self, indices: Iterable[int], seeds: Iterable[int]) -> TimeStep:
         indices = list(indices)
         for index in indices:
-            self._live[index] = Recording([], [])
+            self._live[index] = Recording([], [], [])
             self._begun.append(self._live[index])
         return self._kept(indices, self._envs.reset(indices, seeds))
 
@@ -51,7 +58,11 @@ class RecordingBatch(EnvBatch):
 
     def _kept(self, indices: list[int], states: TimeStep) -> TimeStep:
         for row, index in enumerate(indices):
-            self._live[index].states.append(take(states, row))
+            episode = self._live[index]
+            episode.states.append(state := take(states, row))
+            # Atari's native batch has no copies, and its frames are stored as they come.
+            raw = self._copies[index].observed if self._copies else state.observation[0]
+            episode.observed.append(copy.deepcopy(raw))
         for watch in self._watchers:
             watch(self.environments[0])
         return states

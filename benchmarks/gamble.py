@@ -22,6 +22,7 @@ class Gamble(gymnasium.Env):
     folds, for -0.55. A model without chance sees bets mostly after good rolls, and overrates them.
     """
 
+    metadata = {"render_modes": [], "fully_observed": True}  # noqa: RUF012
     observation_space = gymnasium.spaces.Discrete(7)
     action_space = gymnasium.spaces.Discrete(2)
 

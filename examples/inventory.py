@@ -29,6 +29,8 @@ class Inventory(gymnasium.Env):
     that a shopkeeper would ask for.
     """
 
+    # Nothing is hidden or drawn in advance, so --model=simulator may search copies.
+    metadata = {"render_modes": [], "fully_observed": True}  # noqa: RUF012
     action_space = spaces.Discrete(LARGEST_ORDER + 1)
 
     def __init__(self, capacity=150, days=56, demand=1.0):

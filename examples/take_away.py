@@ -20,6 +20,8 @@ MOST_TAKEN = 3
 class TakeAway(gymnasium.Env):
     """Action `3 * heap + taken - 1` takes `taken` stones from `heap`."""
 
+    # The observation shows the whole state, so a search may step copies of the game.
+    metadata = {"render_modes": [], "fully_observed": True}  # noqa: RUF012
     # What the player about to move sees. This game looks the same from both seats.
     observation_space = gymnasium.spaces.MultiDiscrete([LARGEST_HEAP + 1] * HEAPS)
     action_space = gymnasium.spaces.Discrete(HEAPS * MOST_TAKEN)

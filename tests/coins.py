@@ -7,6 +7,9 @@ import socket
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from tests.tiny_envs import FULLY_OBSERVED
 
 MODULE_GENERATOR = np.random.default_rng(0)
 
@@ -33,6 +36,7 @@ WAYS = {
 class Coin(gymnasium.Env):
     """Two guesses, which are worth 1 in all. It shows their count, and the last flip."""
 
+    metadata = FULLY_OBSERVED
     observation_space = spaces.MultiDiscrete([3, 2])
     action_space = spaces.Discrete(2)
 
@@ -97,3 +101,87 @@ class DrawnAhead(Coin):
 
     def flip(self):
         return int(self.flips[self.guesses])
+
+
+class Reflipped(DrawnAhead):
+    """Its copies flip the coins that are still to come anew."""
+
+    def clone(self):
+        twin = copy.deepcopy(self)
+        twin.flips = self.np_random.integers(2, size=2)
+        return twin
+
+
+class Peeking(gymnasium.Wrapper):
+    """Pays for guessing a coin of its own, which it flips at the start."""
+
+    def reset(self, *, seed=None, options=None):
+        start = super().reset(seed=seed)
+        self.flip = self.np_random.integers(2)
+        return start
+
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, float(action == self.flip), *rest
+
+
+class Redrawing(Peeking):
+    def clone(self):
+        twin = copy.deepcopy(self)
+        twin.flip = twin.np_random.integers(2)
+        return twin
+
+
+class Calls(Coin):
+    """The same guesses as a game for two: a wrong one costs 1."""
+
+    metadata = FULLY_OBSERVED
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=seed)[0], {"to_play": 0}
+
+    def step(self, action):
+        observation, reward, *ends, _ = super().step(action)
+        return observation, 2 * reward - 1, *ends, {"to_play": self.guesses % 2}
+
+
+class SealedCalls(Calls, DrawnAhead):
+    """Both coins are flipped at the start."""
+
+    def flip(self):
+        return DrawnAhead.flip(self)
+
+
+class ReflippedCalls(SealedCalls):
+    clone = Reflipped.clone
+
+
+class ZooCalls(AECEnv):
+    """`Calls` for PettingZoo. It pays only through `last()`."""
+
+    metadata = FULLY_OBSERVED
+    possible_agents = agents = ("north", "south")
+
+    def observation_space(self, agent):
+        return spaces.Discrete(3)
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    def observe(self, agent):
+        return self.calls
+
+    def reset(self, seed=None, options=None):
+        self.dice, self.calls, self.agent_selection = np.random.default_rng(seed), 0, "north"
+        self.rewards, self._cumulative_rewards, self.terminations, self.truncations = (
+            dict.fromkeys(self.agents, 0) for _ in range(4)
+        )
+        self.infos = {agent: {} for agent in self.agents}
+
+    def step(self, action):
+        self.won = 1 if action == self.dice.integers(2) else -1
+        self._cumulative_rewards[self.agent_selection] = self.won
+        self.calls += 1
+        self.agent_selection = self.agents[self.calls % 2]
+        self._cumulative_rewards[self.agent_selection] -= self.won
+        self.terminations = dict.fromkeys(self.agents, self.calls == 2)

@@ -14,6 +14,7 @@ from muzero_tf import UserError, play
 from muzero_tf.inference.config import EvaluateConfig, UseConfig
 from muzero_tf.inference.snapshot import open_snapshot
 from tests import runs
+from tests.tiny_envs import FULLY_OBSERVED
 
 pytestmark = pytest.mark.slow
 
@@ -26,6 +27,7 @@ class KeepOrPass(gymnasium.Env):
     In state 0 action 0 keeps the turn, and in state 1 nothing does.
     """
 
+    metadata = FULLY_OBSERVED
     observation_space = gymnasium.spaces.Discrete(3)
     action_space = gymnasium.spaces.Discrete(2)
 

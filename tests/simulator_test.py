@@ -14,7 +14,7 @@ import muzero_tf
 from muzero_tf import UserError, export, play
 from muzero_tf.inference.config import EvaluateConfig
 from tests import coins, runs
-from tests.tiny_envs import Aim, Dice, Drift, MaskedCue
+from tests.tiny_envs import FULLY_OBSERVED, Aim, Dice, Drift, MaskedCue
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_xla")]
 
@@ -40,12 +40,28 @@ def fit(run_dir, **flags):
     return muzero_tf.fit(**SMALL | flags, run_dir=run_dir)
 
 
-def test_guessing_a_coin_is_worth_a_half_however_it_is_drawn(tmp_path):
+def test_guessing_a_coin_is_worth_a_half_however_it_is_drawn(tmp_path, monkeypatch):
     agent = muzero_tf.load(fit(tmp_path, env=coins.Coin, discount=1), num_simulations=600)
     for env in [*map(coins.Coin, coins.WAYS.keys() - {"system"}), coins.Cloned()]:
         observation, _ = env.reset(seed=0)
         assert agent.plan(observation, simulator=env).q_values == pytest.approx([1, 1], abs=0.15)
         env.close()
+    monkeypatch.setattr(coins.Coin, "metadata", {})
+    for use in (agent.evaluate, lambda: muzero_tf.fit(run_dir=tmp_path, max_env_steps=128)):
+        with pytest.raises(UserError, match="fully_observed"):
+            use()
+
+
+def test_a_stored_opponent_that_would_cheat_gives_way_to_random_moves(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(coins.SealedCalls, "metadata", FULLY_OBSERVED, raising=False)
+        run = fit(tmp_path, env=coins.SealedCalls, model="learned")
+    assert "--eval_opponent=mcts:20" in (tmp_path / "config.flags").read_text()
+    assert muzero_tf.load(run).evaluate(episodes=2)["opponent"] == "random"
+    with pytest.raises(UserError, match="fully_observed"):
+        muzero_tf.load(run).evaluate(opponent="mcts:20")
+    assert muzero_tf.fit(run_dir=run, max_env_steps=96, quiet=True).env_steps == 96
+    assert "--eval_opponent=random" in (tmp_path / "config.flags").read_text()
 
 
 def test_an_untrained_agent_has_the_true_rules_of_a_game(tmp_path, monkeypatch, capsys):
@@ -156,6 +172,8 @@ def test_it_learns_on_ray(tmp_path):
     ("flags", "message"),
     [
         (dict(env=coins.Connected), r"clone\(\)"),
+        (dict(env=coins.DrawnAhead), "fully_observed"),
+        (dict(env=coins.Coin, eval_env=coins.DrawnAhead), "fully_observed"),
         (dict(env=Drift, env_processes=2), "--num_actors"),
         (dict(env=Drift, agent="dqn"), "does not use.*--model"),
     ],

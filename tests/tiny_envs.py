@@ -4,6 +4,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+FULLY_OBSERVED = {"render_modes": [], "fully_observed": True}
+
 
 class ThreeEndings(gymnasium.Env):
     """Pays 1 a step. The observation says how the episode will end.
@@ -32,6 +34,7 @@ class MaskedCue(gymnasium.Env):
     be the only legal action. One array is reused.
     """
 
+    metadata = FULLY_OBSERVED  # A player who remembers the cue knows all.
     observation_space = spaces.Dict(
         cue=spaces.Box(-1, 1, (1,)), rest=spaces.Tuple([spaces.Discrete(2, start=5)])
     )
@@ -65,6 +68,7 @@ class MaskedCue(gymnasium.Env):
 class Drift(gymnasium.Env):
     """A noisy walk that never ends by itself. `fault(self)` may spoil a step."""
 
+    metadata = FULLY_OBSERVED
     observation_space = spaces.Box(-np.inf, np.inf, (2,))
     action_space = spaces.Discrete(2)
 
@@ -89,6 +93,7 @@ class Drift(gymnasium.Env):
 class Aim(gymnasium.Env):
     """Shows one of two cues, and pays 1 less the distance from that cue's action, as a share."""
 
+    metadata = FULLY_OBSERVED
     observation_space = spaces.Discrete(2)
 
     def __init__(self, kind):
@@ -146,6 +151,7 @@ class Dice(gymnasium.Env):
     For two, face 2 hands the move to the opponent. Face 3 ends the episode and costs 0.5.
     """
 
+    metadata = FULLY_OBSERVED
     observation_space = spaces.Discrete(4)
     action_space = spaces.Discrete(2)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from muzero_tf.checkup.findings import Finding
 from muzero_tf.envs.simulators.audit import audit
+from muzero_tf.envs.simulators.fairness import Undeclared
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.symmetries.verification import WrongSymmetry, verified
@@ -13,10 +14,12 @@ from muzero_tf.errors import EnvironmentCrash, UserError
 def planning_findings(source: EnvSource, spec: EnvSpec) -> Iterator[Finding]:
     """One on its copies, and one on its symmetries if it has any."""
     try:
-        method, rate, warning = audit(source, spec)
+        method, rate = audit(source, spec)
         speed = f"{rate:,.0f} a second are made and stepped"
         message = f"--model=simulator would use {method}. The copies are independent, and {speed}."
-        yield Finding("warning" if warning else "ok", "copies", f"{message} {warning}".rstrip())
+        yield Finding("ok", "copies", message)
+    except Undeclared as error:
+        yield Finding("ok", "copies", f"This matters only to a search of its copies. {error}")
     except UserError as error:
         yield Finding("warning", "copies", f"This matters only to --model=simulator. {error}")
     try:

@@ -11,7 +11,7 @@ import numpy as np
 
 from muzero_tf import seeding
 from muzero_tf.envs.adapters import old_gym, pettingzoo, vector_env
-from muzero_tf.envs.adapters.openspiel import OpenSpielEnv, describe
+from muzero_tf.envs.adapters.openspiel import OpenSpielEnv, describe, pass_on_warning
 from muzero_tf.envs.info_metrics import Tally
 from muzero_tf.envs.normalizers import without_normalizers
 from muzero_tf.envs.source import EnvSource
@@ -98,6 +98,11 @@ class Environment:
                 return state._replace(reward=0.0)
             moves = self._steps - 1  # That opening ended the game. Try a shorter one.
 
+    @property
+    def steps(self) -> int:
+        """Those of this episode so far."""
+        return self._steps
+
     def random_action(self, rng: np.random.Generator) -> Any:
         """Any legal action."""
         return self.spec.random_legal_action(rng, self.latest.legal_actions)
@@ -178,6 +183,7 @@ class Environment:
             return dataclasses.replace(spec, vector_size=inner.lockstep.size)
         if not isinstance(inner, OpenSpielEnv):
             return spec
+        pass_on_warning(str(inner.game))
         leaves = [dataclasses.replace(x, channels_first=len(x.shape) == 3) for x in spec.leaves]
         return dataclasses.replace(spec, leaves=(*leaves, PLAYER_LEAF), game=describe(inner.game))
 

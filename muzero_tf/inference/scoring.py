@@ -17,6 +17,7 @@ from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.logs import minari_files
 from muzero_tf.envs.opponents import matches, players
 from muzero_tf.envs.probes import sharing
+from muzero_tf.envs.simulators.audit import audit
 from muzero_tf.envs.vector.batching import make_batch
 from muzero_tf.envs.vector.recording import RecordingBatch
 from muzero_tf.errors import UserError
@@ -81,12 +82,14 @@ def _play(
     other_run = home / files.local_path("opponent", config.opponent)
     run, (source, spec) = snapshot.settings.run, snapshot.find_environment(config, env)
     spec = dataclasses.replace(spec, one_copy=bool(sharing.why_only_one_copy(source, spec)))
+    if snapshot.policy.needs_simulator:
+        audit(source, spec)
     size = min(config.episodes, _LARGEST_BATCH)
     if config.num_simulations:
         memory.check_fits(sizes.search_needs(snapshot.settings.agent, spec, size), remedy="")
     name, opponent, opening = config.opponent or run.eval_opponent, None, 0
     if spec.two_player:
-        name = name or matches.training_opponent("", source, spec)
+        name = matches.able_opponent(config.opponent, run.eval_opponent, source, spec)
         opponent = players.built_in(name)
         if opponent is None:
             opponent, opening = (

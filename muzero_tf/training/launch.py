@@ -136,7 +136,13 @@ def resumed_run(given: Mapping[str, Any], passed: Passed) -> Launch:
     stored_logs.require_unchanged(directory, settings.agent, spec, passed.get("dataset"))
     found = inputs.for_resume(run, plays, spec, passed, "env" in given)
     trusted = ("eval_env" if run.eval_env else "env") in given
-    return Launch(settings, _checked(inputs.with_scorer(found, run, passed, trusted), settings))
+    found = _checked(inputs.with_scorer(found, run, passed, trusted), settings)
+    if found.scorer and run.eval_opponent:
+        name = matches.able_opponent(
+            given.get("eval_opponent", ""), run.eval_opponent, *found.scorer
+        )
+        settings = dataclasses.replace(settings, run=dataclasses.replace(run, eval_opponent=name))
+    return Launch(settings, found)
 
 
 def new_run(given: Mapping[str, Any], passed: Passed | None = None) -> Launch:
@@ -194,13 +200,16 @@ def _checked(found: Inputs, settings: Settings) -> Inputs:
             raise UserError(f"{flag} needs an --env that makes one environment, not a VectorEnv.")
         if agent.num_envs != found.spec.vector_size:
             raise UserError(f"--num_envs must be {found.spec.vector_size}, as the VectorEnv has.")
+    if agent.plans_with_simulator:
+        if found.source:
+            audit(found.source, found.spec)
+        if found.scorer and found.scorer[0] is not found.source:
+            audit(*found.scorer)
     return found
 
 
 def _tried(agent: Any, source: env_source.EnvSource, spec: EnvSpec) -> EnvSpec:
-    """Tests the copies and the symmetries that the run will rely on, and adds the latter."""
-    if agent.plans_with_simulator and (warning := audit(source, spec).warning):
-        _log.warning(warning)
+    """Tests the symmetries that the run will rely on, and adds them."""
     if not getattr(agent, "symmetries", False):
         return spec
     symmetries, doubts = verified(source, spec)

@@ -5,6 +5,7 @@ import pytest
 
 from muzero_tf import UserError
 from muzero_tf.envs import source
+from muzero_tf.envs.adapters import openspiel
 from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.environment import Environment
 
@@ -72,4 +73,12 @@ def test_openings_vary_repeat_from_their_seed_and_leave_the_game_live():
 def test_other_games_are_refused_with_the_reason(game, reason, capfd):
     with pytest.raises(UserError, match=reason):
         started(game)
+    assert capfd.readouterr().err == ""
+
+
+def test_known_issues_are_passed_on_once(caplog, capfd):
+    openspiel.pass_on_warning.cache_clear()
+    for game in ("quoridor", "quoridor", "tic_tac_toe"):
+        started(game)
+    assert ["'quoridor' has known issues" in line for line in caplog.messages] == [True]
     assert capfd.readouterr().err == ""

@@ -1,5 +1,9 @@
 import contextlib
+import dataclasses
+import functools
+import itertools
 
+import gymnasium
 import numpy as np
 import pyspiel
 import pytest
@@ -15,6 +19,8 @@ from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.opponents import matches, minimax, players
 from muzero_tf.envs.vector.batch import SerialBatch
+from tests import coins
+from tests.tiny_envs import FULLY_OBSERVED
 
 
 class FirstLegal(Policy):
@@ -28,6 +34,8 @@ class FirstLegal(Policy):
 
 
 class Uncopyable(TakeAway):
+    metadata = FULLY_OBSERVED
+
     def __deepcopy__(self, memo):
         raise TypeError("it holds a socket")
 
@@ -40,6 +48,7 @@ class Rebuilt(TakeAway, EzPickle):
 class OwnDice(TakeAway):
     """A generator that copies share bars one move at random."""
 
+    metadata = FULLY_OBSERVED
     dice = np.random.default_rng(0)
 
     def step(self, action):
@@ -128,3 +137,78 @@ def test_the_tally_and_its_wilson_interval():
     assert (tally["wins"], tally["draws"], tally["losses"], tally["score"]) == (6, 2, 2, 0.7)
     assert tally["seats"] == [dict(wins=5, draws=0, losses=0), dict(wins=1, draws=2, losses=2)]
     assert tally["interval"] == pytest.approx([0.3968, 0.8922], abs=1e-4)
+
+
+@pytest.mark.parametrize("opponent", ["mcts:20", "minimax"])
+@pytest.mark.parametrize(
+    "env",
+    [
+        *(functools.partial(coins.Calls, way) for way in ("np_random", "global_numpy", "closure")),
+        coins.ReflippedCalls,
+        coins.ZooCalls,
+    ],
+)
+def test_no_opponent_foresees_a_coin_or_moves_the_real_dice(env, opponent):
+    game, rng, won = Environment(source.find(env)), np.random.default_rng(0), []
+    for seed in range(60):
+        game.reset(seed), game.step(0)
+        (move,) = players.built_in(opponent)([game], rng)
+        won.append(game.step(move).reward)
+        game.reset(seed), game.step(0)
+        assert game.step(move).reward == won[-1]
+    assert abs(np.mean(won)) < 0.45
+
+
+def test_a_game_that_may_hide_something_is_not_searched(caplog):
+    found = source.find(coins.SealedCalls)
+    spec = discover_spec(found)
+    for name in ("mcts:20", "minimax"):
+        with pytest.raises(UserError, match="fully_observed"):
+            matches.training_opponent(name, found, spec)
+        assert matches.able_opponent("", name, found, spec) == "random"
+    caplog.clear()
+    assert matches.training_opponent("", found, spec) == "random"
+    assert "random moves" in caplog.text and 'metadata = {"fully_observed": True}' in caplog.text
+
+
+class Stalemate(gymnasium.Env):
+    """Action 1 wins on the first move. After that nothing does, and no rule ends the game."""
+
+    metadata = FULLY_OBSERVED
+    observation_space = gymnasium.spaces.Box(0, np.inf, (1,))
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, shows_moves=False):
+        self.shows_moves = shows_moves
+
+    def reset(self, *, seed=None, options=None):
+        self.moves = 0
+        return np.float32([0]), {"to_play": 0}
+
+    def step(self, action):
+        won, self.moves = bool(action and not self.moves), self.moves + 1
+        shown = np.float32([self.moves if self.shows_moves else 1])
+        return shown, float(won), won, False, {"to_play": self.moves % 2}
+
+
+@pytest.mark.parametrize("shows_moves", [False, True])
+def test_an_opponent_spends_little_on_a_dead_position(shows_moves, monkeypatch):
+    game = Environment(source.find(lambda: Stalemate(shows_moves)))
+    opponent, rng, steps = players.built_in("mcts:3"), np.random.default_rng(0), itertools.count()
+    step = Stalemate.step
+    monkeypatch.setattr(Stalemate, "step", lambda *x: (next(steps), step(*x))[1])
+    game.reset(0), game.step(0)
+    for _ in range(100):
+        game.step(opponent([game], rng)[0])
+    assert next(steps) < (25_000 if shows_moves else 1000)
+    game.reset(0)
+    assert opponent([game], rng) == [1]
+
+
+def test_self_play_that_would_get_stuck_is_refused_for_want_of_a_limit():
+    found = source.find(Stalemate)
+    spec = discover_spec(found)
+    with pytest.raises(UserError, match="--max_episode_steps="):
+        matches.training_opponent("", found, spec)
+    limited = dataclasses.replace(found, max_episode_steps=20)
+    assert matches.training_opponent("", limited, spec) == "mcts:20"

@@ -6,6 +6,7 @@ from pettingzoo.classic import rps_v2, tictactoe_v3
 from muzero_tf import UserError
 from muzero_tf.envs import source
 from muzero_tf.envs.environment import Environment
+from tests import coins
 
 
 def test_turns_masks_and_rewards_are_the_mover_s():
@@ -36,3 +37,11 @@ def for_three():
 def test_other_kinds_of_game_are_refused_by_name(make, cause):
     with pytest.raises(UserError, match=cause):
         Environment(source.find(make))
+
+
+def test_a_game_that_pays_only_through_last_is_read():
+    environment = Environment(source.find(coins.ZooCalls))
+    for seed in range(8):
+        environment.reset(seed)
+        for _ in range(2):
+            assert environment.step(0).reward == environment.env.inner.won

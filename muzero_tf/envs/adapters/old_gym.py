@@ -67,6 +67,11 @@ class GymAdapter(gymnasium.Env):
         self._env.close()
 
     @property
+    def adapted(self) -> Any:
+        """The environment as it was given."""
+        return self._env
+
+    @property
     def inner(self) -> Any:
         """The environment without its wrappers."""
         return self._env.unwrapped

@@ -2,10 +2,12 @@
 
 import contextlib
 import difflib
+import functools
+import logging
 import os
 from collections.abc import Iterator
 from types import ModuleType
-from typing import Any
+from typing import IO, Any
 
 import gymnasium
 import numpy as np
@@ -13,6 +15,8 @@ import numpy as np
 from muzero_tf.errors import UserError
 
 PREFIX = "openspiel/"
+
+_log = logging.getLogger(__name__)
 
 
 class OpenSpielEnv(gymnasium.Env):
@@ -88,6 +92,31 @@ def is_deterministic(description: str) -> bool:
     return kind.chance_mode == kind.ChanceMode.DETERMINISTIC
 
 
+def require_fair_states(game: Any) -> None:
+    """Refuses a game whose states, by its own account, hold more than a player can see."""
+    kind = game.get_type()
+    for refused, secret in [
+        (kind.information != kind.Information.PERFECT_INFORMATION, "hidden information"),
+        (kind.chance_mode == kind.ChanceMode.SAMPLED_STOCHASTIC, "its dice"),
+    ]:
+        if refused:
+            raise UserError(
+                f"OpenSpiel's {describe(game)} keeps {secret} inside its states, which a search "
+                "through copies would see. Use --model=learned."
+            )
+
+
+@functools.cache
+def pass_on_warning(description: str) -> None:
+    """Logs, once, what OpenSpiel prints at each load of a game that has known issues."""
+    reading, writing = os.pipe()
+    with open(reading, errors="replace") as printed:
+        with open(writing, "wb") as pipe, _native_stderr_to(pipe):
+            import_pyspiel(description).load_game(description)
+        if warning := printed.read().strip():
+            _log.warning("OpenSpiel says: %s", warning.removeprefix("Warning! "))
+
+
 def player_to_move(state: Any, game: str) -> int:
     """Whose turn it is in a state that a user has passed, which must be one of `game`."""
     if not hasattr(state, "get_game") or describe(state.get_game()) != game:
@@ -157,10 +186,15 @@ def _has_observation_tensor(game: Any) -> bool:
 @contextlib.contextmanager
 def _without_native_stderr() -> Iterator[None]:
     """OpenSpiel prints each error before it raises it, and warns at every load of some games."""
+    with open(os.devnull, "wb") as nowhere, _native_stderr_to(nowhere):
+        yield
+
+
+@contextlib.contextmanager
+def _native_stderr_to(file: IO[bytes]) -> Iterator[None]:
     saved = os.dup(2)
     try:
-        with open(os.devnull, "wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
+        os.dup2(file.fileno(), 2)
         yield
     finally:
         os.dup2(saved, 2)

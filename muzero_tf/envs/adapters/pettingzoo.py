@@ -19,8 +19,14 @@ class AecAdapter(gymnasium.Env):
         self.metadata = {**game.metadata, "render_modes": [x for x in modes if x != "human"]}
         self.observation_space = game.observation_space(agents[0])
         self.action_space = game.action_space(agents[0])
+        self._sets_rewards = False
         if hasattr(game.unwrapped, "symmetries"):
             self.symmetries = game.unwrapped.symmetries
+
+    @property
+    def adapted(self) -> Any:
+        """The game as it was given."""
+        return self._game
 
     @property
     def inner(self) -> Any:
@@ -49,12 +55,14 @@ class AecAdapter(gymnasium.Env):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Makes a move. The game is over as soon as it is for either player."""
         game, mover = self._game, self._game.agent_selection
+        owed = dict(getattr(game, "_cumulative_rewards", {}))
         game.step(action)
-        rewards = game.rewards
+        rewards = self._rewards(mover, owed)
         if len(rewards) == 2 and abs(sum(rewards.values())) > 1e-6 * (1 + abs(rewards[mover])):
             raise UserError(
                 f"{_name(game)} is not supported, because it is not zero-sum: a move paid "
-                f"{dict(rewards)}. One player must lose what the other wins."
+                f"{dict(rewards)}. One player must lose what the other wins, and "
+                "step() must put that move's pay for both in self.rewards."
             )
         ends = any(game.terminations.values()), any(game.truncations.values())
         observation, info = self._observe()
@@ -75,6 +83,16 @@ class AecAdapter(gymnasium.Env):
     def close(self) -> None:
         """Closes the game."""
         self._game.close()
+
+    def _rewards(self, mover: Any, owed: dict[Any, float]) -> dict[Any, float]:
+        """A move's pay: `rewards`, or what `last()` has gained in a game that never sets those."""
+        rewards = getattr(self._game, "rewards", None) or {mover: 0}
+        self._sets_rewards |= any(rewards.values())
+        if self._sets_rewards or not owed:
+            return rewards
+        # The mover has been shown what it was owed, so its account starts again.
+        owed = owed | {mover: 0}
+        return {agent: now - owed[agent] for agent, now in self._game._cumulative_rewards.items()}
 
     def _observe(self) -> tuple[Any, dict[str, Any]]:
         agent = self._game.agent_selection

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import math
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.opponents import players
+from muzero_tf.envs.simulators.audit import audit
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
@@ -17,29 +19,73 @@ from muzero_tf.errors import UserError
 # Random play is beaten almost at once, and a long search would take over the run's time.
 _DEFAULT_OPPONENT = "mcts:20"
 _Z_95 = 1.96
+_TRIAL_GAMES, _TRIAL_STEPS, _TRIAL_SECONDS = 200, 5_000, 3.0
+_ENDLESS_GAME = 10_000  # Moves.
 
 _log = logging.getLogger(__name__)
 
 
 def training_opponent(asked: str, source: EnvSource, spec: EnvSpec) -> str:
-    """Resolves `--eval_opponent`, and has it make one move to see that it can."""
+    """Resolves the `--eval_opponent` of a new run."""
     if not spec.two_player:
         if asked:
             raise UserError(f"--eval_opponent needs a game for two, and {source.name} is not one.")
         return ""
-    opponent = players.built_in(asked or _DEFAULT_OPPONENT)
-    if opponent is None:
+    if players.built_in(asked or _DEFAULT_OPPONENT) is None:
         raise UserError(f"--eval_opponent must be {players.BUILT_IN}, not {asked!r}.")
-    with contextlib.closing(Environment(source, spec)) as environment:
-        environment.reset(0)
-        try:
+    _require_an_end(source, spec)
+    return able_opponent(asked, "", source, spec)
+
+
+def able_opponent(asked: str, stored: str, source: EnvSource, spec: EnvSpec) -> str:
+    """Whom a game for two is played against: `asked`, or else `stored`, or else the default.
+
+    If that one cannot search this game fairly, `asked` is refused, and the others give way to
+    random moves.
+    """
+    name = asked or stored or _DEFAULT_OPPONENT
+    if name == "random" or not (opponent := players.built_in(name)):
+        return name
+    try:
+        audit(source, spec)
+        with contextlib.closing(Environment(source, spec)) as environment:
+            environment.reset(0)
             opponent([environment], np.random.default_rng(0))
-        except UserError as error:
-            if asked:
-                raise
-            _log.warning("%s\nEvaluations will play against random moves.", error)
-            return "random"
-    return asked or _DEFAULT_OPPONENT
+    except UserError as error:
+        if asked:
+            raise UserError(
+                f"{name} cannot play. {error}\n"
+                "The opponents that remain are random and another run."
+            ) from None
+        _log.warning("Evaluations play random moves, since %s cannot play. %s", name, error)
+        return "random"
+    return name
+
+
+def _require_an_end(source: EnvSource, spec: EnvSpec) -> None:
+    """Sooner or later, each game of self-play would reach a dead position, and stay there."""
+    if spec.game or source.max_episode_steps:
+        return
+    rng, deadline = np.random.default_rng(0), time.monotonic() + _TRIAL_SECONDS
+    lengths: list[int] = []
+    with contextlib.closing(Environment(source, spec)) as game:
+        if game.env.has_wrapper_attr("_max_episode_steps"):
+            return
+        while len(lengths) < _TRIAL_GAMES and sum(lengths) < _TRIAL_STEPS:
+            state, paid_at = game.reset(len(lengths)), 0
+            while not (state.terminated or state.truncated):
+                if game.steps - paid_at >= _ENDLESS_GAME:
+                    raise UserError(
+                        f"A random game of {source.name} went {_ENDLESS_GAME:,} moves without a "
+                        "reward or an end, so self-play would get stuck in such games. Give it a "
+                        "rule that ends them, or a limit on moves, such as "
+                        f"--max_episode_steps={5 * max(lengths, default=100)}."
+                    )
+                if game.steps > 2 * _ENDLESS_GAME or time.monotonic() > deadline:
+                    return
+                state = game.step(game.random_action(rng))
+                paid_at = game.steps if state.reward else paid_at
+            lengths.append(game.steps)
 
 
 def tally(returns: Sequence[float]) -> dict[str, Any]:

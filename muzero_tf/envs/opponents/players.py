@@ -1,7 +1,9 @@
 """The opponents that `--opponent` and `--eval_opponent` name."""
 
 import re
+import weakref
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from muzero_tf.envs.adapters import openspiel
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.opponents.minimax import Minimax
 from muzero_tf.envs.opponents.positions import CopiedPosition, position_of, stand_in_game
+from muzero_tf.envs.spec import EnvSpec
 
 # Picks a move in each of the given environments.
 Opponent = Callable[[Sequence[Environment], np.random.Generator], Sequence[int]]
@@ -46,7 +49,8 @@ def _minimax_player() -> _Player:
 
     def play(environment: Environment, rng: np.random.Generator) -> int:
         """Any of the best moves, so that games differ."""
-        values = solver.action_values(position_of(environment, rng))
+        with position_of(environment, rng) as position:
+            values = solver.action_values(position)
         best = max(values.values())
         return int(rng.choice([move for move, value in values.items() if value >= best - 1e-9]))
 
@@ -54,26 +58,39 @@ def _minimax_player() -> _Player:
 
 
 def _mcts_player(simulations: int) -> _Player:
-    def play(environment: Environment, rng: np.random.Generator) -> int:
-        """OpenSpiel's bot, with one random rollout a leaf, and with solved nodes backed up."""
-        position, seed = position_of(environment, rng), seeding.draw_seed(rng)
-        if len(moves := position.legal_actions()) == 1 or simulations == 1:
-            return int(rng.choice(moves))  # The bot's first simulation only evaluates the root.
-        pyspiel = openspiel.import_pyspiel("The mcts opponent")
-        if not isinstance(position, CopiedPosition):
-            rollouts = pyspiel.RandomRolloutEvaluator(1, seed)
-            limits = (simulations, _MCTS_MEGABYTES)
-            bot = pyspiel.MCTSBot(
-                position.get_game(), rollouts, _UCT_CONSTANT, *limits, True, seed, False
-            )
-            return bot.step(position)
-        from open_spiel.python.algorithms import mcts
+    # By game, the steps in which it is not searched. The range shrinks as they are played.
+    pauses = weakref.WeakKeyDictionary[Environment, range]()
 
-        random = np.random.RandomState(seed)
-        game = stand_in_game(pyspiel, environment.spec.largest_return or np.inf)
-        rollouts = mcts.RandomRolloutEvaluator(1, random)
-        return mcts.MCTSBot(game, _UCT_CONSTANT, simulations, rollouts, random_state=random).step(
-            position
-        )
+    def play(environment: Environment, rng: np.random.Generator) -> int:
+        """Where no line has an end, it moves at random until the game is twice as long."""
+        steps = environment.steps
+        if steps in (pause := pauses.pop(environment, range(0))):
+            pauses[environment] = range(steps + 1, pause.stop)
+            return environment.random_action(rng)
+        with position_of(environment, rng) as position:
+            seed = seeding.draw_seed(rng)
+            if len(moves := position.legal_actions()) == 1 or simulations == 1:
+                return int(rng.choice(moves))  # The bot's first simulation only evaluates the root.
+            move = _bot(position, environment.spec, simulations, seed).step(position)
+        if isinstance(position, CopiedPosition) and not position.search.has_result:
+            pauses[environment] = range(steps + 1, 2 * steps)
+        return move
 
     return play
+
+
+def _bot(position: Any, spec: EnvSpec, simulations: int, seed: int) -> Any:
+    """OpenSpiel's, with one random rollout a leaf, and with solved nodes backed up."""
+    pyspiel = openspiel.import_pyspiel("The mcts opponent")
+    if not isinstance(position, CopiedPosition):
+        rollouts = pyspiel.RandomRolloutEvaluator(1, seed)
+        limits = (simulations, _MCTS_MEGABYTES)
+        return pyspiel.MCTSBot(
+            position.get_game(), rollouts, _UCT_CONSTANT, *limits, True, seed, False
+        )
+    from open_spiel.python.algorithms import mcts
+
+    random = np.random.RandomState(seed)
+    game = stand_in_game(pyspiel, spec.largest_return or np.inf)
+    rollouts = mcts.RandomRolloutEvaluator(1, random)
+    return mcts.MCTSBot(game, _UCT_CONSTANT, simulations, rollouts, random_state=random)

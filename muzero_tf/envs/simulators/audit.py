@@ -1,30 +1,31 @@
 """Tries whether an environment's copies can be planned with."""
 
 import contextlib
+import itertools
 import time
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from muzero_tf.envs.environment import Environment, TimeStep
-from muzero_tf.envs.simulators import choice, copies
+from muzero_tf.envs.simulators import choice, copies, generators
 from muzero_tf.envs.simulators.interface import Simulator
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
-from muzero_tf.envs.vector.batch import take
 from muzero_tf.errors import EnvironmentCrash, UserError
 
-_STEPS, _SECONDS = 60, 2.0
-_DRAWS, _DRAWS_TO_BE_SURE = 12, 64
-_STARTS = 12
+# It plays on to the ends of some episodes, since many tasks pay only there.
+_FEWEST_STEPS, _FEWEST_ENDS, _MOST_STEPS, _SECONDS = 60, 3, 2000, 2.0
+_DRAWS_TO_BE_SURE, _SECONDS_TO_BE_SURE = 2000, 5.0
+_TIMED_COPIES = 12
 
 
 class Audit(NamedTuple):
-    """How copies are made, how many are made and stepped in a second, and any warning."""
+    """How copies are made, and how many are made and stepped in a second."""
 
     method: str
     steps_per_second: float
-    warning: str = ""
 
 
 def audit(source: EnvSource, spec: EnvSpec) -> Audit:
@@ -32,90 +33,96 @@ def audit(source: EnvSource, spec: EnvSpec) -> Audit:
     simulator = choice.make_simulator(spec)
     with contextlib.closing(Environment(source, spec)) as environment:
         method = choice.method_of(environment)
-        try:
-            rate = _try_copies(simulator, environment, method)
-            foresees = _foresees(simulator, environment)
-        except EnvironmentCrash as crash:
-            raise UserError(f"{crash}, in a copy that {method} made. {copies.REMEDY}") from None
-    warning = (
-        f"Copies of {source.name} know what a player cannot see: the same observations and actions "
-        "led to different outcomes, and each copy was sure of its own. It may draw its luck in "
-        "advance, or hide part of its state. A search would exploit that. Draw at the step that "
-        "needs it, give it a clone() that draws the hidden part anew, or use --model=learned."
+        environment.reset(0)
+        with generators.restored(generators.of(environment.env)):
+            try:
+                rate = _speed(simulator, environment)
+                if isinstance(simulator, copies.Copies):
+                    _try_copies(simulator, environment, method)
+            except EnvironmentCrash as crash:
+                raise UserError(f"{crash}, in a copy that {method} made. {copies.REMEDY}") from None
+    return Audit(method, rate)
+
+
+def _speed(simulator: Simulator, environment: Environment) -> float:
+    actions = np.array([environment.random_action(np.random.default_rng(0))] * _TIMED_COPIES)
+    seeds, draws = np.zeros(_TIMED_COPIES, np.uint64), np.arange(_TIMED_COPIES)
+    with simulator.planning([environment]) as roots:
+        began = time.perf_counter()
+        simulator.step(roots * _TIMED_COPIES, actions, seeds, draws)
+        return _TIMED_COPIES / (time.perf_counter() - began)
+
+
+def _try_copies(simulator: copies.Copies, environment: Environment, method: str) -> None:
+    """Plays the same steps with planning, and twice without."""
+    planned, ends, deadline = list[tuple](), 0, time.monotonic() + _SECONDS
+    for state in _play(environment, simulator):
+        planned.append(_outcome(state))
+        ends += state.terminated or state.truncated
+        is_enough = len(planned) >= _FEWEST_STEPS and ends >= _FEWEST_ENDS
+        is_late = len(planned) > 1 and time.monotonic() > deadline
+        if is_enough or is_late or len(planned) == _MOST_STEPS:
+            break
+    plain, again = (
+        list(map(_outcome, itertools.islice(_play(environment), len(planned)))) for _ in range(2)
     )
-    return Audit(method, rate, warning * foresees)
-
-
-def _try_copies(simulator: Simulator, environment: Environment, method: str) -> float:
-    """Plays the same steps with planning, and twice without. Returns the copies' speed."""
-    planned, rate = _play(environment, simulator, _STEPS)
-    plain, again = (_play(environment, None, len(planned))[0] for _ in range(2))
-    repeats = plain == again
-    if repeats and planned != plain:
+    if plain == again != planned:
         raise UserError(
             f"The copies of {environment.name} that {method} makes are not independent: stepping "
             f"them changed the original's episode. {copies.REMEDY}"
         )
-    return rate
 
 
-def _play(environment: Environment, simulator: Any, steps: int) -> tuple[list[Any], float]:
-    rng, seen, drawn, seconds = np.random.default_rng(0), list[Any](), 0, 1e-9
-    state, deadline, foreign = environment.reset(0), time.monotonic() + _SECONDS, 0
-    while len(seen) < steps and (len(seen) < 2 or not simulator or time.monotonic() < deadline):
-        action, outcomes = environment.random_action(rng), set()
+def _play(environment: Environment, simulator: copies.Copies | None = None) -> Iterator[TimeStep]:
+    """Random steps. With a simulator, a copy takes each one first, with the same luck."""
+    rng, is_over = np.random.default_rng(0), True
+    for luck in itertools.count():
+        if is_over:
+            _set_luck(environment, luck + _MOST_STEPS)
+            environment.reset(luck)
+        action = environment.random_action(rng)
         if simulator:
             with simulator.planning([environment]) as (root,):
-                began = time.perf_counter()
-                outcomes = _draw(simulator, root, action, len(seen))
-                drawn, seconds = drawn + _DRAWS, seconds + time.perf_counter() - began
+                foretold = _in_a_copy(simulator, root, action, luck, 0)
+        _set_luck(environment, luck)
         state = environment.step(action)
-        seen.append(_outcome(state))
-        # All draws agree, and yet the real step went elsewhere. With chance that is rare.
-        foreign += len(outcomes) == 1 and seen[-1] not in outcomes
-        if state.terminated or state.truncated:
-            state = environment.reset(len(seen))
-    if foreign > max(len(seen) / 4, 1):
-        raise UserError(
-            f"The copies of {environment.name} are not in the original's position, or share state "
-            f"with it: {foreign} of {len(seen)} steps went otherwise in them. {copies.REMEDY}"
-        )
-    return seen, drawn / seconds
+        differs = simulator and foretold != _outcome(state)
+        if simulator and differs and _always_goes_one_way(simulator, root, action, luck):
+            raise UserError(
+                f"The copies of {environment.name} are not in the original's position, or are not "
+                "independent of it: with the same luck, a step went otherwise in them. "
+                + copies.REMEDY
+            )
+        is_over = state.terminated or state.truncated
+        yield state
 
 
-def _foresees(simulator: Simulator, environment: Environment) -> bool:
-    """Whether states that were reached alike, and look alike, are sure of different outcomes."""
-    rng, deadline = np.random.default_rng(0), time.monotonic() + _SECONDS
-    sure_of: dict[Any, set[Any]] = {}
-
-    def note(history: Any, root: Any, action: Any) -> None:
-        few = _draw(simulator, root, action, int(rng.integers(2**31)))
-        if len(few) == 1 and few == _draw(simulator, root, action, 0, _DRAWS_TO_BE_SURE):
-            sure_of.setdefault((history, np.asarray(action).tobytes()), set()).update(few)
-
-    for seed in range(_STARTS):
-        state, history, actions = environment.reset(seed), (), np.random.default_rng(0)
-        while len(history) < 3 and not (state.terminated or state.truncated):
-            history += (_outcome(state),)  # type: ignore[assignment]
-            action = environment.random_action(actions)
-            with simulator.planning([environment]) as (root,):
-                note(history, root, action)
-            state = environment.step(action)
-        if any(len(outcomes) > 1 for outcomes in sure_of.values()):
-            return True
-        if time.monotonic() > deadline:
-            break
-    return False
+def _always_goes_one_way(simulator: copies.Copies, root: Any, action: Any, luck: int) -> bool:
+    """Copies differ with good reason if they draw hidden parts anew, or use the system's dice."""
+    deadline = time.monotonic() + _SECONDS_TO_BE_SURE
+    with generators.restored(root.generators):
+        first = _in_a_copy(simulator, root, action, luck, 0)
+        for draw in range(1, _DRAWS_TO_BE_SURE):
+            if _in_a_copy(simulator, root, action, luck, draw) != first:
+                return False
+            if time.monotonic() > deadline:
+                break
+    return True
 
 
-def _draw(
-    simulator: Simulator, root: Any, action: Any, seed: int, count: int = _DRAWS
-) -> set[tuple]:
-    seeds = np.full(count, np.random.default_rng(seed).integers(2**63), np.uint64)
-    stepped = simulator.step([root] * count, np.array([action] * count), seeds, np.arange(count))
-    return {_outcome(take(stepped.time_steps, row)) for row in range(count)}
+def _in_a_copy(simulator: copies.Copies, root: Any, action: Any, luck: int, draw: int) -> tuple:
+    twin = simulator.copy(root, luck * _DRAWS_TO_BE_SURE + draw).environment
+    _set_luck(twin, luck)
+    return _outcome(twin.step(action))
+
+
+def _set_luck(environment: Environment, seed: int) -> None:
+    """All generators get one seed, since a `clone()` may hold its own in another order."""
+    for generator in generators.of(environment.env):
+        generators.reseed(generator, seed)
 
 
 def _outcome(state: TimeStep) -> tuple:
-    seen = () if state.terminated else (leaf.tobytes() for leaf in state.observation)
-    return float(state.reward), bool(state.terminated), *seen
+    shown = () if state.terminated else (*state.observation, state.legal_actions)
+    ends = state.terminated, state.truncated
+    return state.reward, *ends, state.to_play, *(array.tobytes() for array in shown)

@@ -12,6 +12,7 @@ from muzero_tf.envs.adapters import openspiel
 from muzero_tf.envs.adapters.pettingzoo import AecAdapter
 from muzero_tf.envs.environment import Environment, TimeStep, adapted
 from muzero_tf.envs.simulators import copies
+from muzero_tf.envs.simulators.layers import core_of
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
@@ -40,7 +41,7 @@ class Borrower:
         game = environment.env if isinstance(environment.env, AecAdapter) else None
         if game and (shown := game.awaited_observation()) is None:
             raise UserError("The simulator's game is over, or has not begun. Call its reset().")
-        if (kind := type(copies.core_of(environment.env))) not in self._turn_readers:
+        if (kind := type(core_of(environment.env))) not in self._turn_readers:
             self._turn_readers[kind] = self._examine(environment)
         if game and not all(map(np.array_equal, self._spec.encode(shown, 0), observation)):
             raise UserError(_ELSEWHERE)

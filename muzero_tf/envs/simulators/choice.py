@@ -3,6 +3,7 @@
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.simulators import copies
 from muzero_tf.envs.simulators.interface import Simulator
+from muzero_tf.envs.simulators.layers import cloning_layer
 from muzero_tf.envs.simulators.openspiel_states import OpenSpielStates
 from muzero_tf.envs.spec import EnvSpec
 
@@ -16,4 +17,4 @@ def method_of(environment: Environment) -> str:
     """How that simulator copies, for a message."""
     if environment.spec.game:
         return "OpenSpiel's states"
-    return "clone()" if copies.has_clone(environment.env) else "copy.deepcopy"
+    return "clone()" if cloning_layer(environment.env) is not None else "copy.deepcopy"

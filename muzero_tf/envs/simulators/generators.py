@@ -1,12 +1,14 @@
 """Finds the random generators that an environment can draw from, reseeds them and restores them."""
 
 import collections
+import contextlib
 import functools
 import gc
 import random
 import sys
+import threading
 import types
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import gymnasium
@@ -14,10 +16,12 @@ import numpy as np
 
 _KINDS = (np.random.Generator, np.random.RandomState, random.Random)
 _CONTAINERS = (list, tuple, set, collections.deque)
+_CALLABLES = (functools.partial, types.FunctionType, types.MethodType, types.BuiltinMethodType)
 _NUMBERS = (int, float, str, bytes, np.generic, np.ndarray, types.NoneType)
 _LIBRARIES = {"gymnasium", "gym", "pettingzoo", "numpy", "scipy", *sys.stdlib_module_names}
 # What `np.random.rand` and `random.random` draw from.
 GLOBAL: tuple[Any, ...] = (np.random.random.__self__, random.random.__self__)  # type: ignore[attr-defined]
+_global_generators = threading.RLock()
 
 
 def is_generator(value: Any) -> bool:
@@ -25,30 +29,60 @@ def is_generator(value: Any) -> bool:
     return isinstance(value, _KINDS) and not isinstance(value, random.SystemRandom)
 
 
+def of(env: Any) -> list[Any]:
+    """All that a step of `env` can draw from, each once."""
+    held, classes = held_by(env)
+    return list({id(x): x for x in (*GLOBAL, *held, *named_by(classes))}.values())
+
+
+@contextlib.contextmanager
+def restored(generators: Iterable[Any]) -> Iterator[None]:
+    """Puts the generators back afterwards. Other threads' searches wait meanwhile."""
+    with _global_generators:
+        states = [(each, get_state(each)) for each in {id(x): x for x in generators}.values()]
+        try:
+            yield
+        finally:
+            for generator, state in states:
+                set_state(generator, state)
+
+
 def held_by(env: Any) -> tuple[list[Any], set[type]]:
-    """The generators in attributes, containers, closures and methods, and the classes passed."""
-    found, classes, seen, queue = [], set(), set(), [env]
+    """The generators among the parts of `env`, and the classes of those parts."""
+    parts = list(parts_of(env))
+    return list(filter(is_generator, parts)), set(map(type, parts))
+
+
+def parts_of(env: Any) -> Iterator[Any]:
+    """The objects in attributes, containers, closures and methods, at any depth."""
+    seen, queue = set(), [env]
     while queue:
         value = queue.pop()
         if isinstance(value, _NUMBERS) or id(value) in seen:
             continue
         seen.add(id(value))
+        yield value
         if is_generator(value):
-            found.append(value)
-        elif isinstance(value, dict):
+            continue
+        if isinstance(value, dict):
             queue += value.values()
         elif isinstance(value, _CONTAINERS):
             queue += value
-        elif isinstance(value, functools.partial):
-            queue += value.func, value.args, value.keywords
-        elif isinstance(value, types.FunctionType):
-            queue += gc.get_referents(*value.__closure__ or ())  # A cell may be empty.
-        elif isinstance(value, types.MethodType | types.BuiltinMethodType):
-            queue.append(value.__self__)
+        elif isinstance(value, _CALLABLES):
+            queue += bound_into(value)
         elif not isinstance(value, type | types.ModuleType):
-            classes.add(type(value))
             queue += getattr(value, "__dict__", {}).values()
-    return found, classes
+
+
+def bound_into(value: Any) -> list[Any]:
+    """The objects that a function or a method carries with it. Anything else has none."""
+    if isinstance(value, functools.partial):
+        return [value.func, *value.args, *value.keywords.values()]
+    if isinstance(value, types.FunctionType):
+        cells = gc.get_referents(*value.__closure__ or ())  # A cell may be empty.
+        return [*cells, *(value.__defaults__ or ())]
+    is_method = isinstance(value, types.MethodType | types.BuiltinMethodType)
+    return [value.__self__] if is_method else []
 
 
 def named_by(classes: Iterable[type]) -> list[Any]:
@@ -61,18 +95,19 @@ def named_by(classes: Iterable[type]) -> list[Any]:
 @functools.cache
 def _namespaces(kind: type) -> list[Mapping[str, Any]]:
     """Those of a class and its bases, of their modules, and of the modules that those import."""
-    own = [base for base in kind.__mro__ if _is_users(getattr(base, "__module__", None))]
+    own = [base for base in kind.__mro__ if is_users(getattr(base, "__module__", None))]
     modules = [sys.modules[x.__module__] for x in own if x.__module__ in sys.modules]
     for value in [x for module in modules for x in vars(module).values()]:
         name = value.__name__ if isinstance(value, types.ModuleType) else None
         if isinstance(value, types.FunctionType | type):
             name = getattr(value, "__module__", None)  # SWIG's classes have none.
-        if name in sys.modules and _is_users(name) and sys.modules[name] not in modules:
+        if name in sys.modules and is_users(name) and sys.modules[name] not in modules:
             modules.append(sys.modules[name])
     return [vars(owner) for owner in (*own, *modules)]
 
 
-def _is_users(module: str | None) -> bool:
+def is_users(module: str | None) -> bool:
+    """Whether a module is none of the libraries'."""
     return (module or "builtins").partition(".")[0] not in _LIBRARIES
 
 

@@ -13,7 +13,6 @@ from muzero_tf.envs.adapters import openspiel
 from muzero_tf.envs.environment import Environment, TimeStep
 from muzero_tf.envs.simulators.interface import Stepped
 from muzero_tf.envs.spec import EnvSpec
-from muzero_tf.errors import UserError
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -23,12 +22,8 @@ class OpenSpielStates:
 
     def __init__(self, spec: EnvSpec) -> None:
         game, self._spec = openspiel.load_game(spec.game), spec
+        openspiel.require_fair_states(game)
         kind = game.get_type()
-        if kind.chance_mode == kind.ChanceMode.SAMPLED_STOCHASTIC:
-            raise UserError(
-                f"OpenSpiel's {spec.game} keeps its dice inside its states, so a copy would "
-                "foresee them. Use --model=learned."
-            )
         at_end = kind.reward_model == kind.RewardModel.TERMINAL
         self.only_wins_pay = spec.two_player and at_end and game.max_utility() == 1
         from open_spiel.python.observation import make_observation

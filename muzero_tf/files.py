@@ -1,15 +1,72 @@
-"""The paths that users give, and replacing a file that someone may have open."""
+"""The paths that users give, and file operations that neither hide an error nor lose data."""
 
 import contextlib
+import errno
+import fnmatch
 import os
 import re
+import stat
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from muzero_tf.errors import UserError
 
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 _SECONDS_FOR_READERS = 10.0
+_CANNOT_SYNC = (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.EBADF, errno.EACCES)
+
+
+class FileError(OSError, UserError):
+    """The system failed to read or to write a file. That says nothing about the file's contents."""
+
+
+@contextlib.contextmanager
+def explaining(verb: str, path: str | os.PathLike) -> Iterator[None]:
+    """Turns the system's errors into a `FileError`. `verb` is as in "cannot be read"."""
+    try:
+        yield
+    except FileError:
+        raise
+    except OSError as error:
+        remedy = (
+            "Free some space"
+            if error.errno in DISK_FULL
+            else "Check its permissions, and the disk or the mount that holds it"
+        )
+        raise FileError(
+            f"{os.fspath(path)} cannot be {verb}: {error.strerror or error}. {remedy}, and try "
+            "again."
+        ) from None
+
+
+def listed(folder: Path, pattern: str = "*") -> list[Path]:
+    """What matches in a folder, if it exists, in order. `glob` takes some errors for no match."""
+    with explaining("read", folder), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        return [folder / name for name in sorted(fnmatch.filter(os.listdir(folder), pattern))]
+    return []
+
+
+def all_within(folder: Path) -> list[Path]:
+    """Every file and folder at any depth, as `listed` does. Links are not followed."""
+    found = listed(folder)
+    with explaining("read", folder):
+        folders = [path for path in found if stat.S_ISDIR(path.lstat().st_mode)]
+    return found + [path for each in folders for path in all_within(each)]
+
+
+def sync_folder(folder: Path) -> None:
+    """Puts its renames on disk, so that a power loss cannot undo them and keep later deletions."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if error.errno not in _CANNOT_SYNC:  # As on Windows, and on some network file systems.
+            raise
 
 
 def is_url(text: str | os.PathLike) -> bool:

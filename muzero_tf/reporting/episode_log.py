@@ -5,7 +5,8 @@ import logging
 from collections.abc import Iterable
 from pathlib import Path
 
-from muzero_tf.reporting.metrics_log import whole_rows
+from muzero_tf import files
+from muzero_tf.reporting.metrics_log import cut_back
 
 _log = logging.getLogger(__name__)
 
@@ -16,15 +17,14 @@ class EpisodeLog:
     def __init__(self, path: Path, resume_at: int, is_on: bool) -> None:
         """Drops the lines past `resume_at` environment steps, which the run will live again."""
         self._path, self._is_on = path, is_on
-        if path.exists():
-            with path.open("r+b") as file:
-                file.truncate(sum(size for _, size in whole_rows(file, resume_at)))
+        if path in files.listed(path.parent):
+            cut_back(path, resume_at)
 
     def write(self, env_steps: int, first: int, episodes: Iterable[tuple[float, int]]) -> None:
         """Takes returns with their lengths. `first` is the number of the first among them."""
         if not self._is_on:
             return
-        with self._path.open("a") as file:
+        with files.explaining("written", self._path), self._path.open("a") as file:
             for number, (score, length) in enumerate(episodes, first):
                 row = {"env_steps": env_steps, "episode": number, "return": score, "length": length}
                 file.write(json.dumps(row) + "\n")

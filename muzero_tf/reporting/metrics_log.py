@@ -1,32 +1,32 @@
 """`metrics.jsonl`: one JSON object a line, and one line for each step count."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
+
+from muzero_tf import files
 
 
 class MetricsLog:
     """Appends rows. A row for the step count of the last line is merged into that line."""
 
-    def __init__(self, path: Path, resume_at: int) -> None:
+    def __init__(
+        self, path: Path, resume_at: int, require_lease: Callable[[], None] = lambda: None
+    ) -> None:
         """Drops lines past `resume_at` steps, which the run will live again, and a torn one."""
-        self._path = path
-        self._last: dict[str, Any] = {}
-        self._last_start = self._end = 0
-        path.touch()
-        with path.open("r+b") as file:
-            for row, size in whole_rows(file, resume_at):
-                self._last, self._last_start = row, self._end
-                self._end += size
-            file.truncate(self._end)
+        self._path, self._require_lease = path, require_lease
+        with files.explaining("written", path):
+            path.touch()
+        self._last, self._last_start, self._end = cut_back(path, resume_at)
 
     def write(self, env_steps: int, values: Mapping[str, Any]) -> dict[str, Any]:
         """Writes a row through to the file, and returns a copy of its line."""
         if not self._last or step_of(self._last) != step_of({"env_steps": env_steps, **values}):
             self._last, self._last_start = {"env_steps": env_steps}, self._end
         self._last |= values
-        with self._path.open("r+b") as file:
+        self._require_lease()
+        with files.explaining("written", self._path), self._path.open("r+b") as file:
             file.seek(self._last_start)
             file.write(json.dumps(self._last).encode() + b"\n")
             self._end = file.truncate()
@@ -38,17 +38,25 @@ def step_of(row: Mapping[str, Any]) -> int:
     return row.get("env_steps", 0) + row.get("dataset_updates", 0)
 
 
-def whole_rows(lines: Iterable[bytes], last_step: int) -> Iterator[tuple[dict[str, Any], int]]:
-    """Each row with its size in bytes, up to a torn one or one past `last_step`."""
-    for line in lines:
-        if not line.endswith(b"\n") or step_of(row := _parse(line)) > last_step:
-            return
-        yield row, len(line)
+def cut_back(path: Path, last_step: int) -> tuple[dict[str, Any], int, int]:
+    """Ends a log with its last whole row up to `last_step`. Returns that, and its start and end.
+
+    A damaged line before that row stays, and costs no other.
+    """
+    last, position = (dict[str, Any](), 0, 0), 0
+    with files.explaining("read", path), path.open("r+b") as file:
+        for line in file:
+            if line.endswith(b"\n") and (row := _parse(line)) and step_of(row) <= last_step:
+                last = row, position, position + len(line)
+            position += len(line)
+        file.truncate(last[2])
+    return last
 
 
 def read_rows(path: Path) -> list[dict[str, Any]]:
     """The whole lines of a log, which may be missing or still being written."""
-    lines = path.read_bytes().splitlines() if path.exists() else []
+    with files.explaining("read", path):
+        lines = path.read_bytes().splitlines() if path.exists() else []
     return [row for row in map(_parse, lines) if "env_steps" in row]
 
 

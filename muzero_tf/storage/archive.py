@@ -5,6 +5,7 @@ and `state.json` for all else. Reading checks each member's CRC-32.
 """
 
 import contextlib
+import errno
 import io
 import json
 import os
@@ -23,21 +24,24 @@ _ARRAY = "__array__"
 
 
 class DamagedArchive(Exception):
-    """A file is missing, cut short or fails its checksum."""
+    """A file was read without an error, and is cut short or fails its checksum."""
 
 
 @contextlib.contextmanager
 def atomic_file(path: Path) -> Iterator[IO[bytes]]:
     """Opens a file that replaces `path` only once it is whole and on disk."""
     partial = path.with_name(path.name + PARTIAL_SUFFIX)
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        files.replace(partial, path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with files.explaining("written", path):
+        try:
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            files.replace(partial, path)
+        except BaseException:
+            partial.unlink(missing_ok=True)
+            raise
+        files.sync_folder(path.parent)
 
 
 def write_archive(path: Path, state: Mapping[str, Any]) -> None:
@@ -59,19 +63,32 @@ def write_archive(path: Path, state: Mapping[str, Any]) -> None:
 
 def read_archive(path: Path, keys: Collection[str] | None = None) -> dict[str, Any]:
     """Reads an archive, or just these top-level keys of it."""
+    with files.explaining("read", path):
+        try:
+            return _parse(path, keys)
+        except Exception as error:  # A flipped bit in a zip header can raise nearly anything.
+            # That includes a seek to before the start, and a decompressor's error with no number.
+            if getattr(error, "errno", None) not in (None, errno.EINVAL):
+                raise
+        # `zipfile` reports some failures to read as damage. In memory, only damage can fail.
+        whole = io.BytesIO(path.read_bytes())
     try:
-        with zipfile.ZipFile(path) as archive:
-
-            def restore(value: Any) -> Any:
-                if not isinstance(value, dict):
-                    return value
-                if _ARRAY in value:
-                    return np.load(io.BytesIO(archive.read(value[_ARRAY])), allow_pickle=False)
-                return {key: restore(part) for key, part in value.items()}
-
-            index = json.loads(archive.read(_INDEX))
-            return restore({k: v for k, v in index.items() if keys is None or k in keys})
-    except (PermissionError, MemoryError):
+        return _parse(whole, keys)
+    except MemoryError:
         raise
-    except Exception as error:  # A flipped bit in a zip header can raise nearly anything.
+    except Exception as error:
         raise DamagedArchive(f"{path} is damaged ({error})") from error
+
+
+def _parse(source: Path | IO[bytes], keys: Collection[str] | None) -> dict[str, Any]:
+    with zipfile.ZipFile(source) as archive:
+
+        def restore(value: Any) -> Any:
+            if not isinstance(value, dict):
+                return value
+            if _ARRAY in value:
+                return np.load(io.BytesIO(archive.read(value[_ARRAY])), allow_pickle=False)
+            return {key: restore(part) for key, part in value.items()}
+
+        index = json.loads(archive.read(_INDEX))
+        return restore({k: v for k, v in index.items() if keys is None or k in keys})

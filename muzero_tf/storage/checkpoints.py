@@ -7,7 +7,7 @@ blocks/<table>-<start>-<stop>.npz   rows of replay, written once and shared by c
 
 import contextlib
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ AGENT_KEYS = ("format_version", "flags", "spec", "weights", "env_steps", "score"
 
 _BLOCKS_PER_TABLE = 32
 _SMALLEST_BLOCK = 1024
+_ID = "[0-9]" * 12
 
 _log = logging.getLogger(__name__)
 
@@ -35,99 +36,135 @@ def check_format(version: Any, where: Path) -> None:
 
 
 class Checkpoints:
-    """Reads and writes one run's checkpoints. Only the holder of the run's lock may write."""
+    """Reads and writes one run's checkpoints. Only the holder of the run's lock may write.
 
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory
+    A file is deleted only once a newer checkpoint, whole and on disk, has made it obsolete.
+    """
+
+    def __init__(self, directory: Path, require_lease: Callable[[], None] = lambda: None) -> None:
+        self._directory, self._require_lease = directory, require_lease
         self._best = directory / "best.npz"
         self._blocks: dict[str, list[list[int]]] = {}  # Per table, each stored [start, stop].
 
     @property
     def has_best(self) -> bool:
         """Whether any weights have been scored."""
-        return self._best.exists()
+        return self._best in files.listed(self._directory)
 
     def newest_first(self) -> list[Path]:
         """The complete states on disk."""
-        return sorted(self._directory.glob("step-*.npz"), reverse=True)
+        return files.listed(self._directory, "step-*.npz")[::-1]
 
     def save_best(self, agent: Mapping[str, Any]) -> None:
         """Replaces the best weights."""
-        self._directory.mkdir(exist_ok=True)
+        self._prepare(self._directory)
         write_archive(self._best, {"format_version": FORMAT_VERSION, **agent})
 
     def read_best(self) -> dict[str, Any] | None:
-        """The best weights, unless there are none yet or they are damaged."""
+        """The best weights, unless there are none."""
         try:
             return _read(self._best) if self.has_best else None
         except DamagedArchive as error:
-            _log.warning("%s.", error)
-            return None
+            raise UserError(
+                f"{error}. Put back a copy of it, or use the last weights with "
+                "--checkpoint=latest. To resume the run, or to start from its last weights with "
+                "--init_from, delete that file."
+            ) from None
+
+    def read_agent(self, which: str) -> tuple[str, dict[str, Any]]:
+        """The "best" or the "latest" weights, and which they are. No others stand in for them.
+
+        Until a run's first score, though, it has only the latest.
+        """
+        if which == "best" and (best := self.read_best()):
+            return which, best
+        state, problems = self._newest_whole((*AGENT_KEYS, "progress"))
+        if problems:
+            raise UserError(
+                f"{problems[0]}. Put back a copy of it, or delete it to use the checkpoint before."
+            )
+        if which == "best" and state["progress"]["best_return"] is not None:
+            if best := self.read_best():  # A live run has just written it.
+                return which, best
+            raise UserError(
+                f"{self._best} is missing. Put it back, or use the last weights with "
+                "--checkpoint=latest."
+            )
+        return "latest", state
 
     def read_latest(self, keys: Collection[str] = AGENT_KEYS, warn: bool = True) -> dict[str, Any]:
         """These keys of the newest state in which they are whole."""
-        problems = []
-        for path in self.newest_first():
-            try:
-                state = _read(path, keys)
-            except DamagedArchive as error:
-                problems.append(str(error))
-                continue
-            if problems and warn:
-                _log.warning("%s. Using %s.", "; ".join(problems), path.name)
-            return state
-        raise self._nothing_usable(problems)
+        state, problems = self._newest_whole(keys)
+        if problems and warn:
+            _log.warning("%s. Using the checkpoint before.", "; ".join(problems))
+        return state
+
+    def recent_rows(self, name: str) -> Iterator[dict[str, Any]]:
+        """The newest checkpoint's rows of a table, if it has one: a block at a time, backwards."""
+        state = self.read_latest(("format_version", "blocks", "tails"), warn=False)
+        if name in state["tails"]:
+            yield state["tails"][name]["rows"]
+            stored = set(files.listed(self._directory / "blocks"))
+            for span in reversed(state["blocks"][name]):
+                if (path := self._block_path(name, *span)) in stored:
+                    with contextlib.suppress(DamagedArchive):
+                        yield read_archive(path)
 
     def save(self, state: Mapping[str, Any], tables: Mapping[str, Table], kept: int = 2) -> None:
         """Writes a complete state, and only then removes what it makes obsolete."""
-        (self._directory / "blocks").mkdir(parents=True, exist_ok=True)
-        for torn in self._directory.rglob(f"*{PARTIAL_SUFFIX}"):  # A kill leaves one behind.
-            with contextlib.suppress(PermissionError):  # On Windows, someone has it open.
-                torn.unlink()
+        self._prepare(self._directory / "blocks")
+        for folder in (self._directory, self._directory / "blocks"):
+            _remove(files.listed(folder, f"*{PARTIAL_SUFFIX}"))  # A kill leaves one behind.
         tails = {name: self._save_blocks(name, table) for name, table in tables.items()}
         write_archive(
             self._directory / f"step-{state.get('step', state['env_steps']):012d}.npz",
             {"format_version": FORMAT_VERSION, **state, "blocks": self._blocks, "tails": tails},
         )
-        self._prune(kept)
+        self._prune(kept, tables)
 
     def restore(self, tables: Mapping[str, Table], without_replay: bool = False) -> dict[str, Any]:
         """Refills `tables` from the newest whole checkpoint, and returns its state.
 
-        Checkpoints share blocks. If a shared one is damaged, the replay up to it is given up.
-        Missing blocks may only have been left behind by a copy, so that needs `without_replay`.
+        A table has no gaps, so a block that is missing or damaged costs the rows before it too.
+        Only `without_replay` allows that.
         """
-        paths, problems = self.newest_first(), []
-        if not without_replay:
-            self.require_blocks()
-        for skip_damaged_blocks in (without_replay, True):
-            for position, path in enumerate(paths):
-                try:
-                    state = _read(path)
-                    for name, table in tables.items():
-                        self._refill(name, table, state, skip_damaged_blocks)
-                except DamagedArchive as error:
-                    problems.append(str(error))
-                    continue
-                if position:
-                    _log.warning("%s. Falling back to %s.", problems[0], path.name)
-                for newer in paths[:position]:
-                    files.replace(newer, newer.with_suffix(".damaged"))
-                return state
-        raise self._nothing_usable(list(dict.fromkeys(problems)))
-
-    def require_blocks(self) -> None:
-        """Raises if the newest checkpoint refers to files of replay that are not there."""
-        state = self.read_latest(("format_version", "blocks"), warn=False)
-        needed = [
-            self._block_path(k, *span) for k, spans in state["blocks"].items() for span in spans
-        ]
-        if missing := [path for path in needed if not path.exists()]:
+        paths = self.newest_first()
+        state, problems = self._newest_whole(None)
+        stored = set(files.listed(self._directory / "blocks"))
+        needed = self._blocks_of(state)
+        if (missing := [path for path in needed if path not in stored]) and not without_replay:
             raise UserError(
                 f"{len(missing)} of the {len(needed)} files of this run's replay are missing, "
                 f"such as {missing[0]}. Put them back, or pass --resume_without_replay to go on "
                 "from the weights."
             )
+        for name, table in tables.items():
+            self._refill(name, table, state, missing, without_replay)
+        if problems:
+            _log.warning("%s. Falling back to %s.", problems[0], paths[len(problems)].name)
+        for newer in paths[: len(problems)]:
+            _set_aside(newer)
+        return state
+
+    def _newest_whole(self, keys: Collection[str] | None) -> tuple[dict[str, Any], list[str]]:
+        """That state, and what is wrong with each newer one."""
+        problems: list[str] = []
+        for path in self.newest_first():
+            try:
+                return _read(path, keys), problems
+            except DamagedArchive as error:
+                problems.append(str(error))
+            except files.FileError:
+                if path in self.newest_first():
+                    raise
+                return self._newest_whole(keys)  # A live run has replaced it with a newer one.
+        reasons = "".join(f"\n  {problem}" for problem in problems)
+        raise UserError(f"{self._directory} holds no usable checkpoint.{reasons}")
+
+    def _prepare(self, folder: Path) -> None:
+        self._require_lease()
+        with files.explaining("written", folder):
+            folder.mkdir(parents=True, exist_ok=True)
 
     def _save_blocks(self, name: str, table: Table) -> dict[str, Any]:
         """Writes the blocks that have filled up, and returns the rows after them."""
@@ -141,18 +178,23 @@ class Checkpoints:
         self._blocks[name] = blocks
         return {"oldest": table.start, "rows": table.read(start, table.stop)}
 
-    def _refill(self, name: str, table: Table, state: Mapping[str, Any], skip: bool) -> None:
+    def _refill(
+        self, name: str, table: Table, state: Mapping[str, Any], missing: list[Path], skip: bool
+    ) -> None:
         tail = state["tails"][name]
         table.restart_at(tail["oldest"])
         self._blocks[name] = []
         for start, stop in state["blocks"][name]:
+            path, rows = self._block_path(name, start, stop), None
             try:
-                rows = read_archive(self._block_path(name, start, stop))
+                rows = None if path in missing else read_archive(path)
             except DamagedArchive as error:
                 if not skip:
-                    raise
-                if self._block_path(name, start, stop).exists():
-                    _log.warning("%s. Resuming without it and the replay before it.", error)
+                    raise UserError(
+                        f"{error}. Put back a copy of it, or pass --resume_without_replay to go on "
+                        "from the weights and the replay that is newer than that file."
+                    ) from None
+            if rows is None:
                 table.restart_at(stop)
                 self._blocks[name] = []
                 continue
@@ -161,28 +203,43 @@ class Checkpoints:
             self._blocks[name].append([start, stop])
         table.append(tail["rows"])
 
-    def _prune(self, kept: int) -> None:
-        paths = self.newest_first()
-        needed = set()
-        for path in paths[:kept]:
+    def _prune(self, kept: int, tables: Mapping[str, Table]) -> None:
+        """A block goes only once its ring has overwritten it, whatever became of its neighbours."""
+        whole, needed, obsolete = 0, set(), []
+        for path in self.newest_first():
+            if whole == kept:
+                obsolete.append(path)
+                continue
             try:
-                blocks = read_archive(path, ["blocks"])["blocks"]
+                needed.update(self._blocks_of(read_archive(path, ["blocks"])))
+                whole += 1
             except DamagedArchive:
-                continue
-            needed |= {self._block_path(name, *span) for name in blocks for span in blocks[name]}
-        unneeded = set(self._directory.glob("blocks/*")) - needed
-        for path in [*paths[kept:], *unneeded]:
-            try:
-                path.unlink()
-            except PermissionError:  # On Windows, a reader has it open. The next save retries.
-                continue
+                _set_aside(path)
+        for name, table in tables.items():
+            blocks = files.listed(self._directory / "blocks", f"{name}-{_ID}-{_ID}.npz")
+            overwritten = table.stop - table.capacity
+            obsolete += [x for x in blocks if x not in needed and int(x.stem[-12:]) <= overwritten]
+        _remove(obsolete)
+
+    def _blocks_of(self, state: Mapping[str, Any]) -> list[Path]:
+        return [
+            self._block_path(k, *span) for k, spans in state["blocks"].items() for span in spans
+        ]
 
     def _block_path(self, name: str, start: int, stop: int) -> Path:
         return self._directory / "blocks" / f"{name}-{start:012d}-{stop:012d}.npz"
 
-    def _nothing_usable(self, problems: list[str]) -> UserError:
-        reasons = "".join(f"\n  {problem}" for problem in problems)
-        return UserError(f"{self._directory} holds no usable checkpoint.{reasons}")
+
+def _set_aside(path: Path) -> None:
+    with files.explaining("renamed", path):
+        files.replace(path, path.with_suffix(".damaged"))
+
+
+def _remove(paths: list[Path]) -> None:
+    for path in paths:
+        # On Windows, a reader may have it open. The next save tries again.
+        with files.explaining("removed", path), contextlib.suppress(PermissionError):
+            path.unlink()
 
 
 def _read(path: Path, keys: Collection[str] | None = None) -> dict[str, Any]:

@@ -7,21 +7,22 @@ changed, in an order that leaves a whole checkpoint there whenever this process 
 import atexit
 import contextlib
 import functools
-import secrets
 import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from muzero_tf import tensorflow_setup
+from muzero_tf import files, tensorflow_setup
 from muzero_tf.errors import UserError
 from muzero_tf.storage.archive import PARTIAL_SUFFIX
+from muzero_tf.storage.lease import LEASE, Lease
 
-OWNER = "run.lock"
+LOCK = "run.lock"
 SUMMARY = "summary.json"
 # A file is uploaded after those that it refers to. The summary comes last of all.
-_ORDER = ("checkpoints/blocks/", "tensorboard/", "metrics", "episodes", "checkpoints/", "config")
+_ORDER = ("config", "checkpoints/blocks/", "tensorboard/", "metrics", "episodes", "checkpoints/")
+_PULLS = 5  # A live run may prune a file between its listing and its download.
 
 
 @functools.cache
@@ -37,7 +38,7 @@ def mirror_of(url: str, flag: str) -> "Mirror":
 
 
 class Mirror:
-    """The last process to `claim` a run owns it, and an earlier one stops at its next `push`.
+    """The copy. One process at a time has `claimed` the run, and may `push`.
 
     Attributes:
         url: the remote folder.
@@ -51,59 +52,44 @@ class Mirror:
         self.entries: list[str] = []
         self._gfile = _tensorflow().io.gfile
         self._synced: dict[str, tuple[int, int]] = {}  # By name, the local size and time.
-        self._token = ""
+        self._pulled = b""  # The remote summary, as it was before the last whole download.
+        self._lease: Lease | None = None
 
     def pull(self, whole: bool = False) -> None:
         """Fetches what a reader needs or, if `whole`, replay and the event files too."""
-        if self._token:  # The copy is ahead.
+        if self._lease:  # The copy is ahead.
             return
-        with self._explaining("read"):
-            self.entries = self._listed("")
-            names = [x for x in self.entries if x.endswith((".json", ".jsonl", ".flags"))]
-            names = names if {SUMMARY, "checkpoints"} & set(self.entries) else []
-            for folder in ("checkpoints", *["checkpoints/blocks", "tensorboard"] * whole):
-                inside = (f"{folder}/{name}" for name in self._listed(folder))
-                names += [x for x in inside if x.endswith(".npz") or ".tfevents." in x]
-            before = self._summary()
-            for name in self._local().keys() - names:
-                (self.path / name).unlink()
-            if SUMMARY in names:
-                self._fetch(SUMMARY)
-            # Every push changes the summary, so an unchanged one vouches for the large files.
-            is_current = before and before == self._summary() and not whole
-            for name in names:
-                if not (is_current and name.endswith(".npz") and (self.path / name).exists()):
-                    self._fetch(name)
-        self._synced = self._local()
+        with _explaining("read", self.url):
+            for tries_left in reversed(range(_PULLS)):
+                try:
+                    self._pull(whole)
+                    break
+                except _tensorflow().errors.NotFoundError:
+                    if not tries_left:
+                        raise
+            self._synced = self._local()
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
-        """Inside, this process owns the run and has all of it. Its owner may enter again."""
-        if self._token:
-            yield
-            return
-        token = secrets.token_hex(16)
-        with self._explaining("written"):
+        """Inside, this process owns the run and has all of it."""
+        with _explaining("written", self.url):
             self._gfile.makedirs(self.url)
-            with self._gfile.GFile(self._remote(OWNER), "w") as file:
-                file.write(token)
-        self.pull(whole=True)
-        self._token = token
-        try:
-            yield
-        finally:
-            self._token = ""
+        lease = Lease(_RemoteFile(self._remote(LEASE)), self.url)
+        with lease.held():
+            self.pull(whole=True)
+            self._lease, self._pulled = lease, b""
+            try:
+                yield
+            finally:
+                self._lease = None
 
     def push(self) -> None:
         """Uploads the files that have changed, and then removes those that are gone."""
-        local = self._local()
-        changed = [name for name, stamp in local.items() if stamp != self._synced.get(name)]
-        with self._explaining("written"):
-            with self._gfile.GFile(self._remote(OWNER)) as file:
-                if file.read() != self._token:
-                    raise UserError(
-                        f"Another process has taken over {self.url}, so this one stops."
-                    )
+        assert self._lease, "Only the run's owner may write."
+        self._lease.require()
+        with _explaining("written", self.url):
+            local = self._local()
+            changed = [name for name, stamp in local.items() if stamp != self._synced.get(name)]
             for name in sorted(changed, key=_upload_order):
                 target = self._remote(name)
                 self._gfile.makedirs(target.rpartition("/")[0])
@@ -114,10 +100,29 @@ class Mirror:
                     self._gfile.remove(self._remote(name))
         self._synced = local
 
+    def _pull(self, whole: bool) -> None:
+        before, self._pulled = self._pulled, b""
+        self.entries = self._listed("")
+        if SUMMARY in self.entries:
+            self._fetch(SUMMARY)
+        names = [x for x in self.entries if x.endswith((".json", ".jsonl", ".flags"))]
+        names = names if {SUMMARY, "checkpoints"} & set(self.entries) else []
+        for folder in ("checkpoints", *["checkpoints/blocks", "tensorboard"] * whole):
+            inside = (f"{folder}/{name}" for name in self._listed(folder))
+            names += [x for x in inside if x.endswith(".npz") or ".tfevents." in x]
+        for name in self._local().keys() - names:
+            (self.path / name).unlink()
+        # Every push changes the summary, so an unchanged one vouches for the large files.
+        summary = (self.path / SUMMARY).read_bytes() if SUMMARY in names else b""
+        is_current = before and before == summary and not whole
+        for name in names:
+            if not (is_current and name.endswith(".npz") and (self.path / name).exists()):
+                self._fetch(name)
+        self._pulled = summary
+
     def _fetch(self, name: str) -> None:
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-        with contextlib.suppress(_tensorflow().errors.NotFoundError):  # A live run has pruned it.
-            self._gfile.copy(self._remote(name), str(self.path / name), overwrite=True)
+        self._gfile.copy(self._remote(name), str(self.path / name), overwrite=True)
 
     def _listed(self, folder: str) -> list[str]:
         try:
@@ -126,24 +131,48 @@ class Mirror:
             return []
 
     def _local(self) -> dict[str, tuple[int, int]]:
-        found = {x: x.stat() for x in self.path.rglob("*") if x.is_file() and x.name != OWNER}
+        inside = files.all_within(self.path)
+        found = {x: x.stat() for x in inside if not x.is_dir() and x.name != LOCK}
         return {
             path.relative_to(self.path).as_posix(): (stat.st_size, stat.st_mtime_ns)
             for path, stat in found.items()
         }
 
-    def _summary(self) -> bytes:
-        return (self.path / SUMMARY).read_bytes() if (self.path / SUMMARY).exists() else b""
-
     def _remote(self, name: str) -> str:
         return f"{self.url}/{name}" if name else self.url
 
-    @contextlib.contextmanager
-    def _explaining(self, verb: str) -> Iterator[None]:
+
+class _RemoteFile:
+    """A `LeaseFile` at a URL."""
+
+    def __init__(self, url: str) -> None:
+        self._url, self._tf = url, _tensorflow()
+
+    def read(self) -> str | None:
+        with (
+            _explaining("read", self._url),
+            contextlib.suppress(self._tf.errors.NotFoundError),
+            self._tf.io.gfile.GFile(self._url) as file,
+        ):
+            return file.read()
+        return None
+
+    def write(self, text: str) -> None:
+        with _explaining("written", self._url), self._tf.io.gfile.GFile(self._url, "w") as file:
+            file.write(text)
+
+    def remove(self) -> None:
+        with _explaining("removed", self._url):
+            self._tf.io.gfile.remove(self._url)
+
+
+@contextlib.contextmanager
+def _explaining(verb: str, url: str) -> Iterator[None]:
+    with files.explaining(verb, url):
         try:
             yield
         except _tensorflow().errors.OpError as error:
-            raise UserError(f"{self.url} cannot be {verb}: {error.message}") from None
+            raise OSError(error.message.rstrip(".")) from None
 
 
 _shared = functools.cache(Mirror)

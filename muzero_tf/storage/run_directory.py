@@ -5,8 +5,6 @@ import datetime
 import errno
 import importlib.metadata
 import json
-import logging
-import os
 import platform
 import re
 import secrets
@@ -22,18 +20,16 @@ from muzero_tf.config.options import as_text
 from muzero_tf.errors import UserError
 from muzero_tf.storage.archive import PARTIAL_SUFFIX, atomic_file
 from muzero_tf.storage.checkpoints import FORMAT_VERSION, Checkpoints, check_format
-from muzero_tf.storage.mirror import OWNER as _LOCK
-from muzero_tf.storage.mirror import SUMMARY as _SUMMARY
-from muzero_tf.storage.mirror import mirror_of
+from muzero_tf.storage.lease import LEASE, Lease, LocalFile, in_use
+from muzero_tf.storage.mirror import LOCK, SUMMARY, mirror_of
 
 # What a file manager leaves in a folder, or a run that was killed before its first file.
-_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", _LOCK, _SUMMARY + PARTIAL_SUFFIX}
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
+_LITTER |= {LOCK, LEASE, SUMMARY + PARTIAL_SUFFIX}
 _PACKAGES = ("muzero_tf", "tensorflow", "keras", "numpy", "gymnasium", "ray")
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # From some network file systems.
 _NUMBERS = ("env_steps", "updates", "wall_seconds")
 _RESULTS = ("best_return", "final_return")
-
-_log = logging.getLogger(__name__)
 
 
 def is_complete(summary: Mapping[str, Any]) -> bool:
@@ -66,12 +62,12 @@ class RunDirectory:
             self.as_given = files.local_path(flag, path)
             self.path = self.as_given.absolute()  # An environment may change the working folder.
         self.name = self._mirror.url if self._mirror else str(self.path)
-        self.checkpoints = Checkpoints(self.path / "checkpoints")
+        self.checkpoints = Checkpoints(self.path / "checkpoints", self.require_lease)
+        self.config = self.path / "config.flags"
         self.tensorboard = self.path / "tensorboard"
         self.metrics, self.episodes = self.path / "metrics.jsonl", self.path / "episodes.jsonl"
-        # Its holder may take it again. A lock file of the soft kind would outlive a kill.
-        self._lock = filelock.FileLock(self.path / _LOCK, fallback_to_soft=False)
-        self._has_warned = False
+        self._is_locked = False
+        self._lease: Lease | None = None
         self._versions = _versions()
 
     @classmethod
@@ -88,7 +84,7 @@ class RunDirectory:
             raise UserError("Say which run to use: --run_dir=runs/...")
         directory = cls(path, flag)
         if not directory.checkpoints.newest_first() and not directory.checkpoints.has_best:
-            exists = directory._mirror.entries if directory._mirror else directory.path.exists()
+            exists = directory._mirror.entries if directory._mirror else directory._exists()
             problem = "holds no run's checkpoint" if exists else "does not exist"
             raise UserError(f"--{flag}={path} {problem}. Give the folder that training printed.")
         return directory
@@ -103,10 +99,11 @@ class RunDirectory:
                 f"--run_dir={self.name} holds a run whose checkpoints are gone, so it cannot be "
                 "resumed. Choose another folder."
             )
-        if not summary and self.path.exists():
+        if not summary and self._exists():
             if not self.path.is_dir():
                 raise UserError(f"--run_dir={self.name} is a file. Give a folder.")
-            names = self._mirror.entries if self._mirror else os.listdir(self.path)
+            local = [path.name for path in files.listed(self.path)]
+            names = self._mirror.entries if self._mirror else local
             if others := sorted(set(names) - _LITTER):
                 raise UserError(
                     f"--run_dir={self.name} holds other things than a run, such as {others[0]}. "
@@ -116,38 +113,35 @@ class RunDirectory:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Creates the folder and holds its lock, which the system frees if this process dies."""
-        lock = self._lock
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire(timeout=0)
-        except filelock.Timeout:
-            raise UserError(
-                f"--run_dir={self.name} is in use by another process. Stop that one first, or "
-                "choose another folder."
-            ) from None
-        except OSError as error:
-            if error.errno not in _NO_LOCKS:
-                raise UserError(
-                    f"--run_dir={self.name} cannot be written: {error.strerror}."
-                ) from None
-            if not self._has_warned:
-                self._has_warned = True
-                _log.warning(
-                    "%s cannot be locked (%s), so nothing keeps a second process out. Two at once "
-                    "would ruin the run.",
-                    *(self.path, error.strerror),
-                )
-        try:
-            with self._mirror.claimed() if self._mirror else contextlib.nullcontext():
-                yield
-        finally:
-            lock.release()
+        """Creates the folder, and keeps other writers out. Its holder may enter again.
+
+        The system's lock refuses at once, and is freed at once by a kill. But a file system may
+        lack it, or keep it to one machine, so there is a lease as well.
+        """
+        with contextlib.ExitStack() as stack:
+            if not self._is_locked:
+                has_lock = self._take_lock(stack)
+                if self._mirror:
+                    stack.enter_context(self._mirror.claimed())
+                else:
+                    machine = platform.node() if has_lock else ""
+                    self._lease = Lease(LocalFile(self.path / LEASE), self.name, machine)
+                    stack.callback(setattr, self, "_lease", None)
+                    stack.enter_context(self._lease.held())
+                self._is_locked = True
+                stack.callback(setattr, self, "_is_locked", False)
+            yield
+
+    def require_lease(self) -> None:
+        """Call it before a write. A remote run's copy is private, and its upload checks."""
+        if self._lease:
+            self._lease.require()
 
     def write_config(self, values: Mapping[str, Any]) -> None:
         """Writes `config.flags`."""
         text = flagfile.render({name: as_text(value) for name, value in values.items()})
-        with atomic_file(self.path / "config.flags") as file:
+        self.require_lease()
+        with atomic_file(self.config) as file:
             file.write(text.encode())
 
     def stored_flags(self) -> dict[str, Any]:
@@ -157,21 +151,43 @@ class RunDirectory:
     def write_summary(self, fields: Mapping[str, Any]) -> None:
         """Writes `summary.json`. A remote run is then brought up to date."""
         summary = {"format_version": FORMAT_VERSION, **fields, "versions": self._versions}
-        with atomic_file(self.path / _SUMMARY) as file:
+        self.require_lease()
+        with atomic_file(self.path / SUMMARY) as file:
             file.write(json.dumps(summary, indent=2).encode() + b"\n")
         if self._mirror:
             self._mirror.push()
 
     def read_summary(self) -> dict[str, Any]:
         """Reads `summary.json`. It is empty if the file is missing, damaged or someone else's."""
-        try:
-            summary = json.loads((self.path / _SUMMARY).read_bytes())
-        except (OSError, ValueError):
-            return {}
+        with files.explaining("read", self.path / SUMMARY):
+            try:
+                summary = json.loads((self.path / SUMMARY).read_bytes())
+            except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
+                return {}
         if not isinstance(summary, dict) or not {"format_version", "env_steps"} <= summary.keys():
             return {}
         check_format(summary["format_version"], self.path)
         return summary
+
+    def _exists(self) -> bool:
+        with files.explaining("read", self.path):
+            return self.path.exists()
+
+    def _take_lock(self, stack: contextlib.ExitStack) -> bool:
+        """Whether the file system has locks. One of the soft kind would outlive a kill."""
+        lock = filelock.FileLock(self.path / LOCK, fallback_to_soft=False)
+        with files.explaining("written", f"--run_dir={self.name}"):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(timeout=0)
+            except filelock.Timeout:
+                raise in_use(self.name) from None
+            except OSError as error:
+                if error.errno not in _NO_LOCKS:
+                    raise
+                return False
+        stack.callback(lock.release)
+        return True
 
 
 def _versions() -> dict[str, str | None]:

@@ -131,7 +131,7 @@ def _make_reporter(
     else:
         total, unit = before_play + agent.max_env_steps, "steps"
     return Reporter(
-        MetricsLog(directory.metrics, progress.step),
+        MetricsLog(directory.metrics, progress.step, directory.require_lease),
         EpisodeLog(directory.episodes, progress.env_steps, settings.run.log_episodes),
         Summaries(directory.tensorboard, event_files),
         ProgressBar(progress.step, total, seconds_left, settings.run.quiet, unit),

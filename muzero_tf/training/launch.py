@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import errno
 import logging
 import time
 from collections.abc import Collection, Iterator, Mapping
@@ -27,8 +26,6 @@ from muzero_tf.training.inputs import Inputs, Passed
 from muzero_tf.training.progress import Callback, Run
 from muzero_tf.training.settings import Settings, changes, refuse_unused
 from muzero_tf.training.warm_start import WarmStart
-
-_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _log = logging.getLogger(__name__)
 
@@ -61,7 +58,7 @@ def train(
     given = {**given, "run_dir": directory.name}
     with contextlib.ExitStack() as stack:
         stack.enter_context(console.showing_logs(asked.quiet))
-        stack.enter_context(_explaining_a_full_disk(directory))
+        stack.enter_context(_explaining_file_errors(directory))
         if directory.can_resume():
             given = edits.edited_flags(directory, given) | given
             settings, found, start = resumed_run(given, passed or {})
@@ -238,13 +235,17 @@ def _result(directory: RunDirectory) -> Run:
 
 
 @contextlib.contextmanager
-def _explaining_a_full_disk(directory: RunDirectory) -> Iterator[None]:
+def _explaining_file_errors(directory: RunDirectory) -> Iterator[None]:
+    """Any other `OSError` than of the run's files or a full disk may be from the user's code."""
     try:
         yield
     except OSError as error:
-        if error.errno not in _DISK_FULL:
+        if isinstance(error, files.FileError):
+            cause = str(error)
+        elif error.errno in files.DISK_FULL:
+            cause = f"A file cannot be written: {error.strerror}. Free some space."
+        else:
             raise
         raise UserError(
-            f"Cannot write to {directory.path}: {error.strerror}. The last checkpoint is intact. "
-            f"Free some space, then resume with --run_dir={directory.name}."
+            f"{cause} Any last checkpoint is intact, and --run_dir={directory.name} resumes it."
         ) from None

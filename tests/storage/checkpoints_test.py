@@ -1,4 +1,8 @@
+import contextlib
+import json
+import os
 import shutil
+import stat
 import zipfile
 
 import numpy as np
@@ -6,8 +10,10 @@ import pytest
 
 from muzero_tf import UserError
 from muzero_tf.replay.table import Column, Table
+from muzero_tf.reporting.metrics_log import MetricsLog
 from muzero_tf.storage.archive import DamagedArchive, read_archive, write_archive
 from muzero_tf.storage.checkpoints import Checkpoints
+from tests import file_faults, runs
 
 CAPACITY = 5000
 
@@ -68,17 +74,63 @@ def test_a_block_is_written_once(saved, tmp_path):
 
 
 @pytest.mark.parametrize("damage", [flip_a_bit, lambda path: path.write_bytes(b"")])
-@pytest.mark.parametrize("pattern", ["step-*3500.npz", "blocks/*3072.npz"])
-def test_a_damaged_newest_checkpoint_falls_back(damage, pattern, saved, tmp_path, caplog):
-    damage(next(tmp_path.glob(pattern)))
+def test_a_damaged_newest_checkpoint_falls_back(damage, saved, tmp_path, caplog):
+    damage(next(tmp_path.glob("step-*3500.npz")))
     assert restored(tmp_path) == (2500, range(2500))
     assert "is damaged" in caplog.text and "Falling back" in caplog.text
 
 
-def test_a_damaged_shared_block_costs_only_old_replay(saved, tmp_path, caplog):
-    flip_a_bit(min(tmp_path.glob("blocks/*")))
-    assert restored(tmp_path) == (3500, range(1024, 3500))
-    assert "Resuming without it" in caplog.text
+@pytest.mark.parametrize("position", range(3))
+def test_a_damaged_block_stops_a_resume_and_costs_no_other_file(position, saved, tmp_path):
+    blocks = sorted(tmp_path.glob("blocks/*"))
+    flip_a_bit(blocks[position])
+    before = runs.contents(tmp_path)
+    with pytest.raises(UserError, match=r"is damaged.*--resume_without_replay"):
+        restored(tmp_path)
+    assert runs.contents(tmp_path) == before
+
+    checkpoints, table = Checkpoints(tmp_path), new_table()
+    assert checkpoints.restore({"replay": table}, without_replay=True)["env_steps"] == 3500
+    assert table.start == 1024 * (position + 1)
+    for stop in (3600, 3700, 3800):
+        grow_and_save(checkpoints, table, stop)
+    assert sorted(tmp_path.glob("blocks/*")) == blocks
+
+
+def test_a_damaged_checkpoint_does_not_count_among_those_kept(saved, tmp_path):
+    next(tmp_path.glob("step-*3500.npz")).write_bytes(b"")
+    grow_and_save(*saved, 3600)
+    assert [path.stem[-4:] for path in saved[0].newest_first()] == ["3600", "2500"]
+
+
+def test_any_flipped_byte_is_damage_or_harmless_and_never_a_failure_to_read(tmp_path):
+    write_archive(path := tmp_path / "a.npz", {"x": np.arange(3)})
+    whole = path.read_bytes()
+    for position in range(len(whole)):
+        path.write_bytes(whole[:position] + bytes([whole[position] ^ 0x8C]) + whole[position + 1 :])
+        with contextlib.suppress(DamagedArchive):
+            assert read_archive(path)["x"].tolist() == [0, 1, 2]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot sync a folder.")
+def test_the_folders_are_synced_before_anything_is_pruned(saved, tmp_path):
+    calls = []
+
+    def note(name, path):
+        is_folder = name == "fsync" and stat.S_ISDIR(os.fstat(path).st_mode)
+        calls.append("sync" if is_folder else name)
+
+    with file_faults.watching(tmp_path, note):
+        grow_and_save(*saved, 4500)
+    order = [name for name in calls if name in ("replace", "sync", "unlink")]
+    assert order == ["replace", "sync", "replace", "sync", "unlink"]
+
+
+def test_a_damaged_line_of_a_log_costs_no_other(tmp_path):
+    lines = [json.dumps({"env_steps": step}) + "\n" for step in (1, 9, 3, 4)]  # 9 was a 2.
+    (path := tmp_path / "metrics.jsonl").write_text("".join(lines))
+    MetricsLog(path, resume_at=3)
+    assert path.read_text() == "".join(lines[:3])
 
 
 def test_missing_replay_stops_a_resume_unless_it_is_asked_to_go_on(saved, tmp_path):

@@ -11,7 +11,8 @@ import muzero_tf
 from muzero_tf import UserError
 from muzero_tf.inference import exporting
 from muzero_tf.inference.config import ExportConfig
-from muzero_tf.storage import mirror
+from muzero_tf.storage import lease, mirror
+from muzero_tf.storage.checkpoints import Checkpoints
 from muzero_tf.storage.run_directory import RunDirectory
 from tests import runs
 
@@ -75,7 +76,18 @@ def test_an_upload_that_is_cut_short_leaves_a_run_that_resumes(url, tmp_path, mo
     assert runs.same_weights(url, muzero_tf.fit(**FLAGS, run_dir=tmp_path))
 
 
-def test_the_earlier_of_two_writers_stops(url):
+def test_a_second_writer_is_refused_while_the_first_lives(url, monkeypatch):
+    monkeypatch.setattr(lease, "_RENEW_SECONDS", 0.02)
+    first = mirror.Mirror(url)
+    with first.claimed():
+        with pytest.raises(UserError, match="in use by another"), mirror.Mirror(url).claimed():
+            pass
+        first.push()
+
+
+def test_a_writer_that_has_gone_silent_is_succeeded_and_then_stops(url, monkeypatch):
+    monkeypatch.setattr(lease, "_RENEW_SECONDS", 1e6)
+    monkeypatch.setattr(lease, "_EXPIRY_SECONDS", 0)
     first, second = mirror.Mirror(url), mirror.Mirror(url)
     with first.claimed(), second.claimed():
         for each, text in [(first, "first"), (second, "second")]:
@@ -84,6 +96,30 @@ def test_the_earlier_of_two_writers_stops(url):
         with pytest.raises(UserError, match="Another process has taken over"):
             first.push()
     assert read(f"{url}/config.flags") == "second"
+
+
+@pytest.mark.parametrize("kind", [tf.errors.UnavailableError, tf.errors.NotFoundError])
+def test_a_failed_download_never_leaves_old_weights_in_use(kind, url, monkeypatch):
+    def publish(step):
+        as_a_new_process()
+        with (writer := RunDirectory(url)).locked():
+            writer.checkpoints.save_best({"env_steps": step})
+            writer.write_summary({"env_steps": step})
+
+    def failing(source, target, overwrite, copy=tf.io.gfile.copy):
+        if source.endswith(".npz"):
+            raise kind(None, None, "The link is down.")
+        copy(source, target, overwrite)
+
+    reader = mirror.Mirror(url)
+    publish(1)
+    reader.pull()
+    publish(2)
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="The link is down"):
+        patch.setattr(tf.io.gfile, "copy", failing)
+        reader.pull()
+    reader.pull()
+    assert Checkpoints(reader.path / "checkpoints").read_best()["env_steps"] == 2
 
 
 def test_a_folder_that_holds_no_run_is_explained_and_left_alone(url):

@@ -121,15 +121,6 @@ def test_a_search_too_large_to_load_is_refused():
         muzero_tf.load(runs.ROOT / "testdata/runs/format_1_cartpole", num_simulations=10**10)
 
 
-def test_a_file_system_without_locks_is_named(tmp_path, monkeypatch, caplog):
-    def refuse(*_):
-        raise OSError(errno.ENOSYS, "Function not implemented")
-
-    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
-    with RunDirectory(tmp_path).locked():
-        assert "cannot be locked" in caplog.text
-
-
 def test_a_replacement_waits_for_a_reader_as_windows_requires(tmp_path, monkeypatch):
     replace, refusals = os.replace, [3]
 

@@ -1,0 +1,152 @@
+"""Puts an exported model in its place, and replaces only what an earlier export wrote.
+
+A model carries the SHA-256 of what was written, so one that anybody has since changed or added to
+is theirs. After an error or a kill, the old model or the new one is whole.
+"""
+
+import contextlib
+import ctypes
+import errno
+import hashlib
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from muzero_tf import files
+from muzero_tf.errors import UserError
+
+_MANIFEST = "assets.extra/muzero_tf.json"  # TensorFlow leaves that folder to other programs.
+# With the digest, these bytes are one more entry of an ONNX model's `metadata_props`. LiteRT
+# ignores whatever follows its model.
+_SEAL = b"\x72\x54\x0a\x10muzero_tf.sha256\x12\x40"
+_CANNOT_EXCHANGE = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EPERM)
+_REMEDY = "Move that away, or choose another --output."
+
+
+def sealed(model: bytes) -> bytes:
+    """A LiteRT or an ONNX model, marked as an export's."""
+    return model + _SEAL + hashlib.sha256(model).hexdigest().encode()
+
+
+def require_own_file(output: Path) -> None:
+    """Refuses anything there but a model as an export left it."""
+    if output.is_dir():
+        raise UserError(f"--output={output} is a folder. {_REMEDY}")
+    with contextlib.suppress(FileNotFoundError):
+        held = output.read_bytes()
+        if held and held != sealed(held[: -len(sealed(b""))]):
+            raise UserError(f"--output={output} is a file that export did not write. {_REMEDY}")
+
+
+def write_file(model: bytes, output: Path) -> None:
+    """Takes a model that is `sealed`."""
+    output = output.resolve()
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with _scratch_beside(output) as scratch:
+        _write(Path(scratch, "model"), model)
+        require_own_file(output)
+        files.replace(Path(scratch, "model"), output)
+        files.sync_folder(output.parent)
+
+
+def require_own_folder(output: Path) -> None:
+    """Refuses a folder that holds anything but a model as an export left it."""
+    if output.is_file():
+        raise UserError(f"--output={output} is a file. Give a folder.")
+    try:
+        written = dict(json.loads((output / _MANIFEST).read_bytes()))
+    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+        others = [path.name for path in files.listed(output)]
+    else:
+        held = _contents(output).items()
+        others = [
+            name for name, digest in held if written.get(name) != digest and name != _MANIFEST
+        ]
+    if others:
+        raise UserError(
+            f"--output={output} holds things that export did not write, such as {others[0]}. "
+            f"{_REMEDY}"
+        )
+    if output.resolve() == Path.cwd():
+        raise UserError("--output cannot be the current folder. Name one inside it.")
+
+
+def write_folder(model: Path, output: Path) -> None:
+    """Copies the SavedModel in `model`."""
+    output = output.resolve()
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with _scratch_beside(output) as scratch:
+        draft = Path(scratch, "model")
+        (draft / _MANIFEST).parent.mkdir(parents=True)
+        for path in files.all_within(model):
+            if path.is_dir():
+                (draft / path.relative_to(model)).mkdir()
+            else:
+                _write(draft / path.relative_to(model), path.read_bytes())
+        _write(draft / _MANIFEST, json.dumps(_contents(draft), indent=2).encode())
+        for folder in (draft, *(x for x in files.all_within(draft) if x.is_dir())):
+            files.sync_folder(folder)
+        require_own_folder(output)
+        if not (output.exists() and _exchange(draft, output)):
+            _replace_in_two_steps(draft, output)
+        files.sync_folder(output.parent)
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """Swaps two folders in one step, if the system can. Python has no call for that."""
+    first, second = os.fsencode(one), os.fsencode(other)
+    library = ctypes.CDLL(None, use_errno=True) if sys.platform != "win32" else None
+    if call := getattr(library, "renameat2", None):  # Linux: AT_FDCWD and RENAME_EXCHANGE.
+        failed = call(-100, first, -100, second, 2)
+    elif call := getattr(library, "renamex_np", None):  # macOS: RENAME_SWAP.
+        failed = call(first, second, 2)
+    else:
+        return False
+    if failed and (number := ctypes.get_errno()) not in _CANNOT_EXCHANGE:
+        raise OSError(number, os.strerror(number))
+    return not failed
+
+
+def _replace_in_two_steps(draft: Path, output: Path) -> None:
+    """A kill between them leaves the old model whole, as `<output>.previous`."""
+    previous = output.with_name(f"{output.name}.previous")
+    if output.exists():
+        require_own_folder(previous)
+        if previous.exists():
+            files.replace(previous, draft.with_name("older"))
+        files.replace(output, previous)
+        try:
+            files.replace(draft, output)
+        except BaseException:
+            files.replace(previous, output)
+            raise
+        files.replace(previous, draft)
+    else:
+        files.replace(draft, output)
+
+
+def _scratch_beside(output: Path) -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(
+        prefix=".export-", dir=output.parent, ignore_cleanup_errors=True
+    )
+
+
+def _write(path: Path, data: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _contents(folder: Path) -> dict[str, str]:
+    """By name, each file's digest, or what else it is."""
+
+    def digest(path: Path) -> str:
+        if path.is_symlink() or not path.is_file():
+            return "folder" if path.is_dir() and not path.is_symlink() else "link"
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    return {x.relative_to(folder).as_posix(): digest(x) for x in files.all_within(folder)}

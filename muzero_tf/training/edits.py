@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from muzero_tf import files
 from muzero_tf.agents import registry
 from muzero_tf.config import flagfile
 from muzero_tf.config.options import as_text
 from muzero_tf.errors import UserError
 from muzero_tf.storage.run_directory import RunDirectory
+from muzero_tf.training import trust
 from muzero_tf.training.config import RunConfig
 from muzero_tf.training.request import parsed_lines
 from muzero_tf.training.settings import UNSTORED, require_trust
@@ -18,13 +20,17 @@ def edited_flags(directory: RunDirectory, given: Mapping[str, Any]) -> dict[str,
 
     The file is as little trusted as the rest of the run, so it can change no flag that names code.
     """
-    if not (path := directory.path / "config.flags").exists():
+    best = directory.checkpoints.read_best()  # A damaged one is named before anything slow.
+    if (path := directory.config) not in files.listed(directory.path):
         return {}
     stored = directory.stored_flags()
     require_trust(stored, given, directory.name)
+    if best:
+        trust.require_shown(best["flags"], given, directory)
     options = RunConfig.options() | registry.config_type(stored["agent"]).options()
     edits = {}
-    lines = [(line, directory.path) for line in flagfile.read(path)]
+    with files.explaining("read", path):
+        lines = [(line, directory.path) for line in flagfile.read(path)]
     for name, (value, origin) in parsed_lines(lines, options).items():
         before = stored.get(name, options[name].default)
         if value == before or name in given:

@@ -16,7 +16,8 @@ from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.survey import Episode, Survey
 from muzero_tf.errors import UserError
 from muzero_tf.storage import migrations
-from muzero_tf.training import recipes
+from muzero_tf.storage.run_directory import RunDirectory
+from muzero_tf.training import recipes, trust
 from muzero_tf.training.config import RunConfig
 
 # They say where a run happens to be and who trusts it, not what it is, so they are not stored.
@@ -191,8 +192,18 @@ def imported_code(flags: Mapping[str, Any]) -> dict[str, str]:
     return {flag: flags[flag] for flag, is_named in named.items() if is_named}
 
 
-def require_trust(stored: Mapping[str, Any], given: Mapping[str, Any], run_dir: str) -> None:
-    """Refuses to import code that only a run's files name. Anyone may have written those."""
+def require_trust(
+    stored: Mapping[str, Any], given: Mapping[str, Any], run_dir: str, plays: bool = True
+) -> None:
+    """Refuses to import code that only a run's files name. Anyone may have written those.
+
+    Without `plays`, the caller imports no environment.
+    """
+    directory = RunDirectory(run_dir)
+    trust.require_shown(stored, given, directory)
+    if plays and not given.get("allow_imports"):
+        for flag in {"env", "eval_env"} - given.keys():
+            trust.require_importable(flag, stored.get(flag, ""), directory)
     named = [
         f"--{flag}={name}" for flag, name in imported_code(stored).items() if flag not in given
     ]

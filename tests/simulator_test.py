@@ -82,7 +82,7 @@ def test_an_untrained_agent_has_the_true_rules_of_a_game(tmp_path, monkeypatch, 
     play.main(dict(run_dir=run.run_dir, num_simulations=200))
     assert capsys.readouterr().out.endswith("The agent wins.\n")
 
-    export.main(dict(run_dir=run.run_dir, output=tmp_path / "model"))
+    export.main(dict(run_dir=run.run_dir, output=tmp_path / "model", num_simulations=0))
     assert "The search is not inside" in capsys.readouterr().out
     served = tf.saved_model.load(str(tmp_path / "model")).signatures["serving_default"]
     assert {"action", "policy", "value"} <= served.structured_outputs.keys()
@@ -133,7 +133,7 @@ def test_sampled_actions_are_judged_by_their_true_rewards(kind, model, tmp_path)
     assert plan.value == pytest.approx(env.step(plan.action)[1])
 
 
-def test_history_and_masks_hold_at_every_node(tmp_path, caplog):
+def test_history_and_masks_hold_at_every_node(tmp_path):
     # The environment raises on an illegal action.
     agent, env = muzero_tf.load(fit(tmp_path, env=MaskedCue, history=1, search="puct")), MaskedCue()
     observation, info = env.reset(seed=0)
@@ -141,9 +141,8 @@ def test_history_and_masks_hold_at_every_node(tmp_path, caplog):
         agent.plan(observation, info["action_mask"])
     observation, *_, info = env.step(agent.act(observation, info["action_mask"], simulator=env))
     assert agent.plan(observation, info["action_mask"], simulator=env).q_values[env.answer + 1] == 1
-    assert "the policy moves alone" not in caplog.text
-    agent.act(observation, info["action_mask"])
-    assert "the policy moves alone" in caplog.text
+    with pytest.raises(UserError, match="num_simulations=0"):
+        agent.act(observation, info["action_mask"])
 
 
 @pytest.mark.parametrize("env", [Drift, "openspiel/pig(winscore=10)"])
@@ -163,7 +162,7 @@ def test_resuming_changes_nothing_and_every_metric_is_documented(env, tmp_path):
 
 def test_it_learns_on_ray(tmp_path):
     flags = dict(num_actors=2, num_envs=8, max_env_steps=1000, learning_rate=0.01, discount=1)
-    agent = muzero_tf.load(fit(tmp_path, env=Dice, **flags), "latest")
+    agent = muzero_tf.load(fit(tmp_path, env=Dice, **flags), "latest", num_simulations=0)
     assert [agent.act(face) for face in (1, 2)] == [0, 1]  # By its policy alone.
     assert agent.value(1) > 0.7
 

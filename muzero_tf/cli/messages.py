@@ -1,5 +1,6 @@
 """What the binaries print at their end."""
 
+import html
 import json
 import os
 import re
@@ -73,12 +74,16 @@ def closing_lines(run: Run, flags: Mapping[str, Any]) -> str:
     own = [f"--run_dir={run.run_dir}", *["--sample"] * flags.get("eval_sample", False)]
     events = os.path.join(run.run_dir, "tensorboard")
     output = ["--output=export"] * files.is_url(run.run_dir)
+    alone = ""
+    if flags.get("model") == "simulator":
+        output.append("--nosearch")
+        alone = "\n          That is the policy alone, since a model cannot hold the simulator."
     return (
         f"Stopped by {reason} after {run.env_steps:,} steps and {run.updates:,} "
         f"updates, in {run.wall_seconds:.0f} s.\n{score}\n{''.join(figures)}"
         f"View:     {command('tensorboard.main', '--logdir', events)}\n"
         f"Evaluate: {command('muzero_tf.evaluate', *own)}{env}\n"
-        f"Export:   {command('muzero_tf.export', *own, *output)}{trust}"
+        f"Export:   {command('muzero_tf.export', *own, *output)}{trust}{alone}"
     )
 
 
@@ -151,23 +156,28 @@ def export_lines(result: Mapping[str, Any]) -> str:
         lines.append(f"Hold each of its actions for {repeats} steps, as in training.")
     if result["search_left_out"]:
         lines.append(
-            "It holds the policy and the value. The search is not inside, because "
-            f"{result['reason']}, so this model may play worse than the run's agent does."
+            "It holds the policy and the value. The search is not inside, so this model may play "
+            "worse than the run's agent does."
         )
     if scores := result.get("scores"):
         agent, alone = (_with_error(*scores[key].values()) for key in ("search", "policy"))
         lines.append(f"The agent scores {agent} with its search, and this model {alone}.")
-    if "agreement" in result:
-        lines.append(
-            f"In its own runtime, it agreed with TensorFlow on {result['agreement']:.1%} of a "
-            "batch of made-up observations."
+    if checked := result.get("checked"):
+        ties = f" In {checked['near_ties']} near-ties it chose otherwise." * bool(
+            checked["near_ties"]
         )
+        lines.append(
+            f"In its own runtime, it agreed with TensorFlow on {checked['observations']} "
+            f"observations, {checked['from_the_run']} of them stored by the run.{ties}"
+        )
+    keys = {name: f"  {key}" for key, name in result.get("names", {}).items()}
     for name, signature in result["signatures"].items():
         lines += ["", f"Signature {name}"]
         for kind, tensors in signature.items():
             for key, spec in tensors.items():
                 shape = ", ".join(["batch", *(str(size or "n") for size in spec["shape"][1:])])
-                lines.append(f"  {kind[:-1]:<8}{key:<28} {spec['dtype']} [{shape}]")
+                described = f"{spec['dtype']} [{shape}]{keys.get(key, '')}"
+                lines.append(f"  {kind[:-1]:<8}{key:<28} {described}")
     name, values = result["example"]["signature_name"], result["example"]["inputs"]
     if "state_0" in values:
         lines.append(
@@ -218,7 +228,7 @@ def table_lines(groups: Sequence[Mapping[str, Any]]) -> str:
             for path, status in unfinished.items()
         ]
         notes += [f"A copy of another run, and not counted: {path}" for path in group["copies"]]
-    return "\n\n".join([_table(rows), *notes])
+    return "\n\n".join([_table(rows), *map(_escaped, notes)])
 
 
 def tuning_lines(result: Mapping[str, Any]) -> str:
@@ -231,13 +241,18 @@ def tuning_lines(result: Mapping[str, Any]) -> str:
         errors += [f"{flags} failed: {trial['error']}"] if "error" in trial else []
     train = command("muzero_tf.train", f"--config={result['output']}")
     ending = f"The best is the run {result['trials'][0]['run_dir']}. Train with its flags: {train}"
-    return "\n\n".join([_table(rows), *errors, ending])
+    return "\n\n".join([_table(rows), *map(_escaped, errors), ending])
+
+
+def _escaped(text: str) -> str:
+    """One line that Markdown shows as it is. An underscore inside a word needs no backslash."""
+    line = "".join(x if x.isprintable() else "\ufffd" for x in " ".join(text.split()))
+    markup = r"[|`*\[\]~$]|\\(?![^\W_])|(?<![^\W_])_|_(?![^\W_])"
+    return html.escape(re.sub(markup, r"\\\g<0>", line), quote=False)
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
-    rows = [
-        [re.sub(r"[|\\](?!\w)|\|", r"\\\g<0>", " ".join(x.split())) for x in row] for row in rows
-    ]
+    rows = [list(map(_escaped, row)) for row in rows]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
     padded = (

@@ -16,7 +16,9 @@ class LoadConfig(Options):
     run_dir: str = option("", "The run's folder, or its URL.")
     checkpoint: str = option("best", "Which weights.", choices=("best", "latest"))
     num_simulations: int | None = option(
-        None, "Search this far, not as in the run's evaluations.", at_least=1
+        None,
+        "Search this far, not as in the run's evaluations. With 0, the policy moves alone.",
+        at_least=0,
     )
     allow_imports: bool = option(False, ALLOW_IMPORTS_HELP)
 
@@ -44,10 +46,10 @@ class ExportConfig(LoadConfig):
         "default it goes in the run's folder.",
     )
     sample: bool = option(False, "Draw each action, by uniform numbers in one more input, `noise`.")
-    search: bool = option(True, "Put MuZero's search inside, if the format can hold it.")
+    search: bool = option(True, "Put MuZero's search inside. --nosearch exports the policy alone.")
     episodes: int = option(
         32,
-        "If the search is left out, episodes that show what that costs. 0 plays none.",
+        "With --nosearch, episodes that show what that costs. 0 plays none.",
         at_least=0,
     )
     xla: bool = option(
@@ -122,6 +124,11 @@ class EvaluateConfig(UseConfig):
         1000, "A recorded, rendered or explained episode is cut after this.", at_least=1
     )
     json: bool = option(False, "Print one JSON object.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.explain and self.num_simulations == 0:
+            raise UserError("--explain draws a search, so it needs --num_simulations above 0.")
 
     @property
     def acting(self) -> Literal["greedy", "sampled"]:

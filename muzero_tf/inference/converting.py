@@ -7,25 +7,22 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
 from muzero_tf.compat.tracing import traced
 from muzero_tf.core.contract import Signature
 from muzero_tf.errors import UserError
-from muzero_tf.inference import saved_model, serving
+from muzero_tf.inference import saved_model
+from muzero_tf.inference.agreement import ROWS, Arrays, Trial
 from muzero_tf.inference.snapshot import EnvSnapshot
 from muzero_tf.ops import portable
+from muzero_tf.storage import models
 
-Arrays = Mapping[str, np.ndarray]
 _ONNX_OPSET = 18
-_TRIALS = 200
-_LEAST_AGREEMENT = 0.95  # Made-up observations lie far from real ones, where many actions tie.
-_TOLERANCE = 5e-3  # Of an action, as a share of the spread of all.
 
 
 class Unconvertible(UserError):
@@ -33,17 +30,16 @@ class Unconvertible(UserError):
 
     def __init__(self, name: str, cause: str) -> None:
         super().__init__(f"{name} cannot hold this agent: {cause}. Use --format=saved_model.")
-        self.cause = cause
 
 
 class Format(NamedTuple):
-    """`convert` writes a file, and `open` gives the function that its runtime makes of that."""
+    """`convert` gives a model's bytes, and `open` the function that its runtime makes of them."""
 
     name: str
     suffix: str
     modules: tuple[str, ...]
-    convert: Callable[[Signature, EnvSnapshot, Path], None]
-    open: Callable[[Path], Callable[[Arrays], Arrays]]
+    convert: Callable[[Signature, EnvSnapshot], bytes]
+    open: Callable[[bytes], Callable[[Arrays], Arrays]]
 
 
 def write(kind: Format, signature: Signature, snapshot: EnvSnapshot, path: Path) -> dict[str, Any]:
@@ -54,59 +50,44 @@ def write(kind: Format, signature: Signature, snapshot: EnvSnapshot, path: Path)
     except ImportError:
         extra = kind.name.lower()
         raise UserError(f"--format={extra} needs: pip install 'muzero_tf[{extra}]'") from None
-    requests = serving.made_up_requests(signature, snapshot.spec, _TRIALS)
-    expected = traced(signature.function)(**requests)
+    models.require_own_file(path)
+    trial = Trial(signature, snapshot)
     try:
         with portable.simple_forms(), _quiet():
-            kind.convert(signature, snapshot, path)
-        run = kind.open(path)
-        answers = run(requests)
+            model = models.sealed(kind.convert(signature, snapshot))
+        run = kind.open(model)
+        answers = run(trial.requests)
     except OSError:
         raise
     except Exception as error:  # The converters and runtimes share no class of error.
         lacking = re.search(r"TF Select ops: (.*)|No Op registered for (\w+)", str(error))
         cause = f"it lacks {lacking[1] or lacking[2]}" if lacking else str(error).strip()[:200]
         raise Unconvertible(kind.name, cause) from None
-    agreement = _agreement({name: x.numpy() for name, x in expected.items()}, answers)
-    if agreement < _LEAST_AGREEMENT:
-        raise Unconvertible(
-            kind.name, f"its runtime gave the agent's result on only {agreement:.0%}"
-        )
+    wrong, near_ties = trial.differences(answers)
+    if wrong:
+        cause = f"its runtime did not give the agent's result on {wrong} of {ROWS} observations"
+        raise Unconvertible(kind.name, cause)
     outputs = {k: tf.TensorSpec((None, *x.shape[1:]), x.dtype) for k, x in answers.items()}
     described = saved_model.described({"serving_default": signature}, [outputs], run)
-    return described | {"agreement": agreement}
+    models.write_file(model, path)
+    checked = {"observations": ROWS, "from_the_run": trial.real_rows, "near_ties": near_ties}
+    return described | {"agreement": 1 - near_ties / ROWS, "checked": checked}
 
 
-def _agreement(expected: Arrays, answers: Arrays) -> float:
-    """The share of rows with the same action, value and state."""
-    same = np.ones(_TRIALS, bool)
-    for name, values in expected.items():
-        if name != "policy":
-            slack = _TOLERANCE * (np.ptp(values) + 1e-3) if values.dtype.kind == "f" else 0
-            close = np.isclose(
-                answers[name if name in answers else f"next_{name}"],
-                values,
-                rtol=1e-4 * bool(slack),
-                atol=slack,
-            )
-            same &= close.reshape(_TRIALS, -1).all(axis=1)
-    return float(same.mean())
-
-
-def _to_litert(signature: Signature, snapshot: EnvSnapshot, path: Path) -> None:
+def _to_litert(signature: Signature, snapshot: EnvSnapshot) -> bytes:
     with tempfile.TemporaryDirectory(prefix="export-") as folder:
         saved_model.save({"serving_default": signature}, snapshot.variables, False, Path(folder))
-        path.write_bytes(tf.lite.TFLiteConverter.from_saved_model(folder).convert())
+        return tf.lite.TFLiteConverter.from_saved_model(folder).convert()
 
 
-def _open_litert(path: Path) -> Callable[[Arrays], Arrays]:
+def _open_litert(model: bytes) -> Callable[[Arrays], Arrays]:
     from ai_edge_litert.interpreter import Interpreter
 
-    runner = Interpreter(model_content=path.read_bytes()).get_signature_runner()
+    runner = Interpreter(model_content=model).get_signature_runner()
     return lambda inputs: runner(**inputs)
 
 
-def _to_onnx(signature: Signature, snapshot: EnvSnapshot, path: Path) -> None:
+def _to_onnx(signature: Signature, snapshot: EnvSnapshot) -> bytes:
     import tf2onnx
     from onnx import TensorProto
 
@@ -133,15 +114,15 @@ def _to_onnx(signature: Signature, snapshot: EnvSnapshot, path: Path) -> None:
         _ONNX_OPSET,
         custom_rewriter=[keep_selections],
     )
-    path.write_bytes(model.SerializeToString())
+    return model.SerializeToString()
 
 
-def _open_onnx(path: Path) -> Callable[[Arrays], Arrays]:
+def _open_onnx(model: bytes) -> Callable[[Arrays], Arrays]:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # It raises what it would log.
-    session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(None, dict(inputs)), strict=True))
 

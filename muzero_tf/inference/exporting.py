@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import logging
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ _log = logging.getLogger(__name__)
 def export(config: ExportConfig, snapshot: Snapshot) -> dict[str, Any]:
     """Returns what `export --json` prints. An earlier model is replaced only by a whole new one."""
     output = _output(config)
-    try:
+    with files.explaining("written", f"--output={output}"):
         if isinstance(snapshot, EnvSnapshot):
             written = _export_policy(config, snapshot, output)
         else:
@@ -39,9 +38,7 @@ def export(config: ExportConfig, snapshot: Snapshot) -> dict[str, Any]:
                 )
             signatures = snapshot.solver.signatures()
             written = saved_model.write(signatures, snapshot.variables, False, output)
-    except OSError as error:
-        raise UserError(f"--output={output} cannot be written: {error}") from None
-    source = {"checkpoint": config.checkpoint, "env_steps": snapshot.env_steps}
+    source = {"checkpoint": snapshot.config.checkpoint, "env_steps": snapshot.env_steps}
     return {
         "output": str(output),
         "format": config.format,
@@ -64,39 +61,37 @@ def _output(config: ExportConfig) -> Path:
 
 
 def _export_policy(config: ExportConfig, snapshot: EnvSnapshot, output: Path) -> dict[str, Any]:
-    policy, alone = snapshot.policy, snapshot.policy.without_search()
-    searches = alone is not policy
-    reason = "it needs the simulator" if policy.needs_simulator else ""
-    reason = reason or ("--search is off" if searches and not config.search else "")
-
-    def signature(acting: Policy) -> Any:
-        return serving.policy_signature(acting, snapshot.spec, config.sample)
-
+    policy = snapshot.policy if config.search else snapshot.policy.without_search()
+    if policy.needs_simulator:
+        raise UserError(
+            "This agent searches copies of its environment, which no exported model can hold. To "
+            "export its policy alone, which plays worse, pass --nosearch, or in Python "
+            "search=False."
+        )
+    signature = serving.policy_signature(policy, snapshot.spec, config.sample)
+    is_alone = snapshot.config.num_simulations == 0
     if config.format == "saved_model":
-        signatures = {"serving_default": signature(alone if reason else policy)}
+        signatures = {"serving_default": signature}
         written = saved_model.write(signatures, snapshot.variables, config.xla, output)
+    elif config.xla:
+        raise UserError("--xla needs --format=saved_model.")
     else:
-        if config.xla:
-            raise UserError("--xla needs --format=saved_model.")
-        kind = converting.FORMATS[config.format]
-        output.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".export-", dir=output.parent) as scratch:
-            draft = Path(scratch, output.name)
-            try:
-                written = converting.write(
-                    kind, signature(alone if reason else policy), snapshot, draft
-                )
-            except converting.Unconvertible as error:
-                if reason or not searches:
-                    raise
-                reason = f"{kind.name} cannot hold it ({error.cause})"
-                written = converting.write(kind, signature(alone), snapshot, draft)
-            files.replace(draft, output)
-    if not reason:
-        return written
-    is_scored = config.episodes and not (policy.needs_simulator and config.format == "saved_model")
-    scores = _scores(config, snapshot, alone) if is_scored else None
-    return written | {"search_left_out": True, "reason": reason, "scores": scores}
+        try:
+            written = converting.write(
+                converting.FORMATS[config.format], signature, snapshot, output
+            )
+        except converting.Unconvertible as error:
+            if is_alone or not config.search or policy.without_search() is policy:
+                raise
+            raise UserError(
+                f"{error} If the search is the cause, --nosearch exports the policy alone, which "
+                "may play worse."
+            ) from None
+    written["names"] = serving.names_by_key(snapshot.spec)
+    if is_alone or policy is not snapshot.policy:
+        scores = _scores(config, snapshot, policy) if config.episodes and not is_alone else None
+        written |= {"search_left_out": True, "scores": scores}
+    return written
 
 
 def _scores(config: ExportConfig, snapshot: EnvSnapshot, alone: Policy) -> dict[str, Any] | None:

@@ -1,7 +1,6 @@
 """What `muzero_tf.load` returns."""
 
 import functools
-import logging
 import operator
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -22,10 +21,11 @@ if TYPE_CHECKING:  # They import TensorFlow.
     from muzero_tf.inference.planning import Plan, Planner
     from muzero_tf.inference.simulator_planning import SimulatorPlanner
 
-_PASS_SIMULATOR = "This agent searches the environment itself, so pass that as simulator=env."
+_PASS_SIMULATOR = (
+    "This agent searches the environment itself, so pass that to act or plan as simulator=env. For "
+    "its weaker policy alone, which act_batch takes too, use load(run, num_simulations=0)."
+)
 _BATCH_SIZES = (1, 8, 32, 128)  # Each is compiled once. Others are padded, or cut into pieces.
-
-_log = logging.getLogger(__name__)
 
 
 @functools.cache
@@ -88,7 +88,6 @@ class SavedAgent(_Saved):
         super().__init__(snapshot)
         self._policy, self._spec = snapshot.policy, snapshot.spec
         self._seed, self._rng = seeding.greedy_seed(), np.random.default_rng()
-        self._has_warned = False
         self.reset()
 
     @property
@@ -131,7 +130,8 @@ class SavedAgent(_Saved):
                 masks needs it, unless the observation holds it.
             sample: whether to draw the action from the agent's policy, and not take its best.
             simulator: the environment, in the state that gave the observation. MuZero then
-                searches copies of it, in place of any model that it has learned.
+                searches copies of it, in place of any model that it has learned. An agent
+                that was trained with `--model=simulator` needs it.
         """
         encoded, legal = self._read_to_act(observation, legal_actions)
         if (simulator := self._simulator(observation, simulator)) is not None:
@@ -187,6 +187,7 @@ class SavedAgent(_Saved):
 
         For an agent that remembers, call it before `act` on the same observation.
         """
+        self._require_search("plan")
         seen = *self._read_to_act(observation, legal_actions), self._memory
         if (simulator := self._simulator(observation, simulator)) is not None:
             return self._simulator_planner.plan(simulator, *seen)
@@ -215,16 +216,20 @@ class SavedAgent(_Saved):
     def _simulator_planner(self) -> "SimulatorPlanner":
         from muzero_tf.inference.simulator_planning import SimulatorPlanner
 
+        self._require_search("simulator=")
         return SimulatorPlanner(self._policy, self.action_repeat)
+
+    def _require_search(self, use: str) -> None:
+        if self._snapshot.config.num_simulations == 0:
+            raise UserError(f"{use} needs a search. Load the agent without num_simulations=0.")
 
     def _simulator(self, observation: Any, given: Any) -> Any:
         is_own = self._spec.game and self._policy.needs_simulator
         return observation if given is None and is_own else given
 
     def _compiled_player(self, sample: bool) -> "Player":
-        if self._policy.needs_simulator and not self._has_warned:
-            self._has_warned = True
-            _log.warning("%s Without it, the policy moves alone, and plays worse.", _PASS_SIMULATOR)
+        if self._policy.needs_simulator:
+            raise UserError(_PASS_SIMULATOR)
         return self._policy.sampler() if sample else self._policy
 
     def _next_seed(self, sample: bool) -> np.ndarray:

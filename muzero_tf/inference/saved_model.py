@@ -1,7 +1,6 @@
 """Writes a saved agent as a SavedModel, loads that again, and times it."""
 
 import os
-import shutil
 import statistics
 import tempfile
 import time
@@ -12,12 +11,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from muzero_tf import files
 from muzero_tf.compat.tracing import traced
 from muzero_tf.core.contract import Signature
-from muzero_tf.errors import UserError
+from muzero_tf.storage import models
 
-_MODEL_FILES = {"saved_model.pb", "fingerprint.pb", "variables", "assets"}
 _TIMED_BATCHES = (1, 64)
 _TIMED_CALLS, _TIMED_SECONDS = 30, 1.0
 
@@ -26,14 +23,10 @@ def write(
     signatures: Mapping[str, Signature], variables: Sequence[tf.Variable], xla: bool, output: Path
 ) -> dict[str, Any]:
     """Returns the part of `export --json` that describes the model."""
-    _require_free(output)
-    output.resolve().parent.mkdir(parents=True, exist_ok=True)
+    models.require_own_folder(output)
     # TensorFlow reads a path as a pattern, in which `[` and `*` have a meaning. So it is given a
-    # plain one, and the model is then brought beside its place, from where one rename finishes.
-    with (
-        tempfile.TemporaryDirectory(prefix="export-") as plain,
-        tempfile.TemporaryDirectory(prefix=".export-", dir=output.resolve().parent) as scratch,
-    ):
+    # plain one, and the model is then copied to its place.
+    with tempfile.TemporaryDirectory(prefix="export-", ignore_cleanup_errors=True) as plain:
         save(signatures, variables, xla, Path(plain, "model"))
         model = tf.saved_model.load(os.path.join(plain, "model"))
         loaded = [model.signatures[name] for name in signatures]
@@ -42,10 +35,7 @@ def write(
             [each.structured_outputs for each in loaded],
             lambda inputs: {name: x.numpy() for name, x in loaded[0](**inputs).items()},
         )
-        shutil.copytree(Path(plain, "model"), Path(scratch, "model"))
-        if output.exists():
-            files.replace(output.resolve(), Path(scratch, "replaced"))
-        files.replace(Path(scratch, "model"), output.resolve())
+        models.write_folder(Path(plain, "model"), output)
     return result
 
 
@@ -67,19 +57,6 @@ def described(
     }
 
 
-def _require_free(output: Path) -> None:
-    if output.is_file():
-        raise UserError(f"--output={output} is a file. Give a folder.")
-    held = {path.name for path in output.iterdir()} if output.exists() else set()
-    if others := sorted(held - _MODEL_FILES if "saved_model.pb" in held else held):
-        raise UserError(
-            f"--output={output} holds other things than a model, such as {others[0]}. Choose a new "
-            "or empty folder."
-        )
-    if output.resolve() == Path.cwd():
-        raise UserError("--output cannot be the current folder. Name one inside it.")
-
-
 def save(
     signatures: Mapping[str, Signature], variables: Sequence[tf.Variable], xla: bool, path: Path
 ) -> None:
@@ -93,7 +70,7 @@ def save(
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     try:
         tf.saved_model.save(module, str(path), functions, options)
-    except tf.errors.ResourceExhaustedError as error:
+    except (tf.errors.ResourceExhaustedError, tf.errors.UnknownError) as error:  # As of the disk.
         raise OSError(error.message) from None
 
 

@@ -1,5 +1,6 @@
 """A policy as an exported model's signature: the environment's own values in, and out."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -9,12 +10,16 @@ import tensorflow as tf
 from muzero_tf import seeding
 from muzero_tf.core.contract import Policy, Signature
 from muzero_tf.envs.actions import Part
-from muzero_tf.envs.spaces import Leaf
+from muzero_tf.envs.spaces import Leaf, Observation, name_of
 from muzero_tf.envs.spec import EnvSpec
 
 
 def policy_signature(policy: Policy, spec: EnvSpec, sample: bool = False) -> Signature:
-    """Takes a batch of observations, masks and states, and acts as a loaded agent does."""
+    """Takes a batch of observations, masks and states, and acts as a loaded agent does.
+
+    A graph cannot raise as that agent does. So a row with a NaN or an infinity gets a legal action
+    all the same, and a value of NaN tells the caller.
+    """
     leaves = dict(zip(input_names(spec.leaves), spec.leaves, strict=True))
     example = {name: _lowest(leaf)[None] for name, leaf in leaves.items()}
     if spec.masked or not spec.action_vector:
@@ -27,6 +32,8 @@ def policy_signature(policy: Policy, spec: EnvSpec, sample: bool = False) -> Sig
     example |= {name: np.zeros_like(initial[i]) for name, i in states.items()}
 
     def act(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        floats = {name: x for name, x in inputs.items() if x.dtype.is_floating}
+        inputs |= {name: _finite_or(x, 0.0) for name, x in floats.items()}
         observation = tuple(_encoded(leaf, inputs[name]) for name, leaf in leaves.items())
         size = tf.shape(observation[0])[0]
         legal = (
@@ -40,7 +47,12 @@ def policy_signature(policy: Policy, spec: EnvSpec, sample: bool = False) -> Sig
             served = policy.sample(*seen, inputs["noise"])
         else:
             served = policy.serve(*seen, tf.constant(seeding.greedy_seed()))
-        outputs = _decoded(spec, served.action) | {"value": served.value + policy.value_offset}
+        value = served.value + policy.value_offset
+        for x in floats.values():
+            value = tf.where(tf.reduce_min(_rows(_is_finite(x)), 1) > 0, value, np.float32(np.nan))
+        if not spec.action_vector:
+            value = tf.where(tf.reduce_max(_rows(legal), 1) > 0, value, np.float32(np.nan))
+        outputs = _decoded(spec, _legal_action(spec, served.action, legal)) | {"value": value}
         if served.policy is not None:
             outputs["policy"] = served.policy
         return outputs | {name: served.memory[i] - initial[i] for name, i in states.items()}
@@ -51,35 +63,83 @@ def policy_signature(policy: Policy, spec: EnvSpec, sample: bool = False) -> Sig
     return Signature(act, specs, example)
 
 
-def made_up_requests(signature: Signature, spec: EnvSpec, count: int) -> dict[str, np.ndarray]:
-    """A batch of valid inputs, of many sizes, with which to try a model when there is no play."""
-    rng = np.random.default_rng(0)
-    requests = {name: np.repeat(x, count, axis=0) for name, x in signature.example.items()}
-    for name, leaf in zip(input_names(spec.leaves), spec.leaves, strict=True):
-        shape = requests[name].shape
-        if leaf.sizes:
-            requests[name] += rng.integers(leaf.sizes, size=(count, len(leaf.sizes))).reshape(shape)
-        elif leaf.dtype == "uint8":
-            requests[name][:] = rng.integers(round(1 / np.max(leaf.scale)) + 1, size=shape)
-        else:
-            requests[name][:] = (rng.normal(size=shape).T * 10 ** rng.uniform(-2, 1, count)).T
-    if spec.masked and not spec.action_vector:
-        scores = rng.random((count, spec.num_actions))
-        requests["legal_actions"] = scores >= scores.max(axis=1, keepdims=True) / 2
-    if "noise" in requests:
-        requests["noise"][:] = rng.random(requests["noise"].shape)
-    return requests
+def requests(
+    signature: Signature, spec: EnvSpec, observation: Observation, legal: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The inputs for a batch of encoded observations, each at the start of an episode."""
+    batch = {name: np.repeat(x, len(legal), axis=0) for name, x in signature.example.items()}
+    for name, leaf, values in zip(input_names(spec.leaves), spec.leaves, observation, strict=True):
+        batch[name][:] = leaf.decode(values)
+    if "legal_actions" in batch:
+        batch["legal_actions"] = legal
+    if "noise" in batch:
+        batch["noise"][:] = np.random.default_rng(0).random(batch["noise"].shape)
+    return batch
 
 
 def input_names(leaves: Sequence[Leaf | Part], whole: str = "observation") -> list[str]:
-    """`whole`, then each leaf's keys, in the characters that a graph's names may have."""
+    """`whole`, then each leaf's keys, in the characters that a graph's names may have.
+
+    A character outside ASCII is spelled by its code point, as in `u00e9`.
+    """
     names: list[str] = []
     for leaf in leaves:
-        name = re.sub(r"[^a-z0-9_]", "_", "_".join(map(str, (whole, *leaf.path))).lower())
+        name = "_".join(map(str, (whole, *leaf.path)))
+        name = "".join(x if x.isascii() else f"u{ord(x):04x}" for x in name)
+        name = re.sub(r"[^a-z0-9_]", "_", name.lower())
         while name in names:
             name += "_"
         names.append(name)
     return names
+
+
+def names_by_key(spec: EnvSpec) -> dict[str, str]:
+    """The tensor's name for each leaf of a Dict or a Tuple, such as `observation['goal']`."""
+    wholes: dict[str, Sequence[Leaf | Part]] = {
+        "observation": spec.leaves,
+        "action": spec.action_vector.parts if spec.action_vector else (),
+    }
+    return {
+        name_of(leaf.path, whole): name
+        for whole, leaves in wholes.items()
+        for leaf, name in zip(leaves, input_names(leaves, whole), strict=True)
+        if leaf.path
+    }
+
+
+def _is_finite(values: tf.Tensor) -> tf.Tensor:
+    """`tf.math.is_finite`, in operations that every format has.
+
+    Never negate it: LiteRT's converter would make that `>`, which is false of a NaN too.
+    """
+    return tf.abs(values) <= values.dtype.max
+
+
+def _finite_or(values: tf.Tensor, other: float) -> tf.Tensor:
+    return tf.where(_is_finite(values), values, other)
+
+
+def _rows(flags: tf.Tensor) -> tf.Tensor:
+    """`[B, ...]` booleans as `[B, N]` floats."""
+    return tf.reshape(tf.cast(flags, tf.float32), [-1, math.prod(flags.shape[1:])])
+
+
+def _legal_action(spec: EnvSpec, action: tf.Tensor, legal: tf.Tensor) -> tf.Tensor:
+    """`action` if it is legal. Huge inputs can overflow in a network, which then picks anything."""
+
+    def within(mask: tf.Tensor, chosen: tf.Tensor) -> tf.Tensor:
+        is_chosen = tf.equal(tf.cast(chosen, tf.int32)[:, None], tf.range(mask.shape[1]))
+        scores = tf.cast(mask, tf.float32) * (1 + tf.cast(is_chosen, tf.float32))
+        return tf.cast(tf.argmax(scores, 1, tf.int32), action.dtype)
+
+    if (vector := spec.action_vector) is None:
+        return within(legal, action)
+    action = _finite_or(action, 0.5) if action.dtype.is_floating else action
+    if not spec.masked:
+        return action  # Decoding clips it.
+    masks = tf.split(legal, list(vector.sizes), axis=1)
+    entries = [within(mask, action[:, i])[:, None] for i, mask in enumerate(masks)]
+    return tf.concat(entries + [action[:, len(masks) :]] * bool(vector.quantities), axis=1)
 
 
 def _lowest(leaf: Leaf) -> np.ndarray:

@@ -16,7 +16,7 @@ from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 from muzero_tf.inference.config import LoadConfig, UseConfig
 from muzero_tf.storage.run_directory import RunDirectory
-from muzero_tf.training import memory, sizes
+from muzero_tf.training import memory, sizes, trust
 from muzero_tf.training.settings import Settings, require_trust
 
 _log = logging.getLogger(__name__)
@@ -26,23 +26,30 @@ class EnvSnapshot:
     """An agent that plays an environment.
 
     Attributes:
-        config: what was loaded.
+        config: what was loaded. Its `checkpoint` says which weights these really are.
+        directory: the run's folder.
+        weights: as they were stored.
         passed: by flag, the environments that `fit` was given for it in this process.
         settings: the run's flags.
         env_steps: when the weights were taken.
         spec: its environment's spaces.
-        policy: ready to act.
+        policy: ready to act. With `--num_simulations=0`, it is the policy alone.
         variables: those that an exported model holds.
     """
 
-    def __init__(self, config: LoadConfig, settings: Settings, saved: dict[str, Any]) -> None:
+    def __init__(
+        self, config: LoadConfig, settings: Settings, saved: dict[str, Any], directory: RunDirectory
+    ) -> None:
         self.config, self.settings, self.env_steps = config, settings, saved["env_steps"]
+        self.directory, self.weights = directory, saved["weights"]
         self._was_scored = saved.get("score", 0) is not None
         self.passed: Mapping[str, Any] = {}
         self.spec = EnvSpec.from_json(saved["spec"])
         self.policy = registry.make_agent(settings.agent, self.spec).make_policy()
         self.policy.set_weights(saved["weights"])
         self.variables = self.policy.variables
+        if config.num_simulations == 0:
+            self.policy = self.policy.without_search()
 
     def scenario(self, config: UseConfig, by_name: bool = True) -> tuple[str, str]:
         """The name of the environment to play, and its keyword arguments."""
@@ -70,9 +77,13 @@ class EnvSnapshot:
                 "This run had no environment that can be played. Give the --env to play."
             )
         else:
-            own = None if config.env else self.passed.get("eval_env" if run.eval_env else "env")
+            flag = "eval_env" if run.eval_env else "env"
+            own = None if config.env else self.passed.get(flag)
+            is_trusted = own is not None or config.env or config.allow_imports
+            if not is_trusted:
+                trust.require_importable(flag, name, self.directory)
             source = env_source.find(name if own is None else own, kwargs)
-            if kwargs and own is None and not (config.env or config.allow_imports):
+            if kwargs and not is_trusted:
                 env_source.require_environment_code(source)
         source = dataclasses.replace(
             run.paced(source), keeps_normalizers=self.spec.keeps_normalizers
@@ -95,27 +106,27 @@ Snapshot = EnvSnapshot | TaskSnapshot
 def open_agent(config: LoadConfig) -> Snapshot:
     """Reads the checkpoint that `config` names. Mistakes are named before TensorFlow starts."""
     tensorflow_setup.prepare_import()
-    checkpoints = RunDirectory.existing(config.run_dir).checkpoints
-    saved = checkpoints.read_best() if config.checkpoint == "best" else None
-    if saved is None:
-        if config.checkpoint == "best":
-            _log.warning("This run has no usable best checkpoint. Using the latest.")
-        saved = checkpoints.read_latest()
-    require_trust(saved["flags"], {"allow_imports": config.allow_imports}, config.run_dir)
-    changed = {"eval_simulations": config.num_simulations} if config.num_simulations else {}
-    if (
-        not changed.keys()
-        <= registry.config_type(agent := saved["flags"]["agent"]).options().keys()
-    ):
+    directory = RunDirectory.existing(config.run_dir)
+    which, saved = directory.checkpoints.read_agent(config.checkpoint)
+    if which != config.checkpoint:
+        _log.info("This run has not been scored yet, so it has only its latest checkpoint.")
+        config = dataclasses.replace(config, checkpoint=which)
+    allowed = {"allow_imports": config.allow_imports}
+    require_trust(saved["flags"], allowed, config.run_dir, plays=False)
+    options = registry.config_type(agent := saved["flags"]["agent"]).options()
+    if config.num_simulations is not None and "eval_simulations" not in options:
         raise UserError(
             f"--num_simulations needs an agent that searches when it acts; this run is {agent}."
         )
+    changed = {"eval_simulations": config.num_simulations} if config.num_simulations else {}
     settings = Settings.from_values(saved["flags"] | changed)
     if changed:
         trees = sizes.search_needs(settings.agent, EnvSpec.from_json(saved["spec"]), roots=1)
         memory.check_fits(trees, remedy="")
     tensorflow_setup.start(searches="num_simulations" in settings.agent.options())
-    return (EnvSnapshot if saved["spec"] else TaskSnapshot)(config, settings, saved)
+    if not saved["spec"]:
+        return TaskSnapshot(config, settings, saved)
+    return EnvSnapshot(config, settings, saved, directory)
 
 
 def open_snapshot(config: LoadConfig) -> EnvSnapshot:

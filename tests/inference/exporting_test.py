@@ -146,17 +146,16 @@ def check_agreement(served, spec, requests, answers):
 
 
 @pytest.mark.usefixtures("without_xla")
-def test_a_search_that_the_format_cannot_hold_is_left_out_and_both_are_scored(
-    tmp_path, monkeypatch
-):
+def test_a_search_that_the_format_cannot_hold_is_left_out_only_if_asked(tmp_path, monkeypatch):
     # The search then needs an operation that LiteRT really lacks, and the policy does not.
     monkeypatch.setattr(gumbel_search.portable, "divide_no_nan", lambda x, y: tf.sinh(x))
     agent = muzero_tf.load(STORED / "format_1_tictactoe", num_simulations=2)
-    result = agent.export(tmp_path / "agent.tflite", "litert", episodes=2)
+    with pytest.raises(muzero_tf.UserError, match=r"lacks Sinh.*--nosearch"):
+        agent.export(tmp_path / "agent.tflite", "litert")
+    assert not list(tmp_path.iterdir())
+    result = agent.export(tmp_path / "agent.tflite", "litert", search=False, episodes=2)
     assert result["search_left_out"] and result["agreement"] >= 0.99
-    assert re.search(
-        r"lacks Sinh.*\nThe agent scores .* with its search, and this model", export_lines(result)
-    )
+    assert re.search(r"The agent scores .* with its search, and this model", export_lines(result))
     assert [path.name for path in tmp_path.iterdir()] == ["agent.tflite"]
 
 
@@ -173,13 +172,3 @@ def test_prima_answers_as_the_loaded_solver_does_at_any_size(tmp_path):
                     (served["answer"][i].numpy(), served["plan"][i].numpy()),
                     tuple(solver.answer(name, family)),
                 )
-
-
-def test_only_a_model_is_replaced(tmp_path):
-    for _ in range(2):
-        export(STORED / "format_1_dqn", tmp_path / "model", xla=True)
-    (tmp_path / "model/notes.txt").write_text("mine")
-    before = runs.contents(tmp_path)
-    with pytest.raises(muzero_tf.UserError, match=r"such as notes.txt"):
-        export(STORED / "format_1_dqn", tmp_path / "model")
-    assert runs.contents(tmp_path) == before and [p.name for p in tmp_path.iterdir()] == ["model"]

@@ -11,13 +11,17 @@ from typing import Any
 from muzero_tf.checkup import report
 from muzero_tf.checkup.config import CheckConfig
 from muzero_tf.cli import catalogue, command_line, messages
+from muzero_tf.envs.hangs import watchdog
+from muzero_tf.envs.hangs.limits import Limits
 from muzero_tf.errors import UserError
 
 
 def main(flags: dict[str, Any]) -> None:
     """Prints the findings. The status is 2 if one of them would stop a run."""
     config = CheckConfig.parse(flags)
-    with contextlib.redirect_stdout(sys.stderr):  # Whatever the environment prints.
+    limits = Limits.from_now(config.env_timeout_seconds, config.seconds, "--seconds")
+    # Whatever the environment prints must stay out of the result.
+    with contextlib.redirect_stdout(sys.stderr), watchdog.watching(limits):
         result = report.check(config)
     print(json.dumps(result) if config.json else messages.check_lines(result, config.env_kwargs))
     if any(finding["level"] == "error" for finding in result["findings"]):

@@ -11,6 +11,13 @@ class NonFiniteError(UserError):
     """An observation, a reward or a loss was NaN or infinite."""
 
 
+class EnvironmentHang(BaseException):
+    """A call to the user's environment was given up. It reaches the user as a `UserError`.
+
+    On its way there it is no `Exception`, so that no retry in the environment swallows it.
+    """
+
+
 class EnvironmentCrash(RuntimeError):
     """The user's environment raised. Its exception, with the traceback, is the cause."""
 

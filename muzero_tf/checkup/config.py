@@ -4,6 +4,7 @@ import dataclasses
 
 from muzero_tf.config.options import Options, option
 from muzero_tf.envs import arguments
+from muzero_tf.envs.hangs import limits
 from muzero_tf.training.config import ENV_KWARGS_HELP
 
 
@@ -15,5 +16,6 @@ class CheckConfig(Options):
     env_kwargs: str = option("", ENV_KWARGS_HELP, read=arguments.as_json)
     steps: int = option(20_000, "Steps of random play, at most.", at_least=1)
     seconds: float = option(20.0, "Seconds of random play, at most.", above=0)
+    env_timeout_seconds: float = option(limits.DEFAULT_SECONDS, limits.HELP, above=0)
     seed: int = option(0, "Selects the episodes and the actions.", at_least=0)
     json: bool = option(False, "Print one JSON object.")

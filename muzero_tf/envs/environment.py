@@ -12,13 +12,15 @@ import numpy as np
 from muzero_tf import seeding
 from muzero_tf.envs.adapters import old_gym, pettingzoo, vector_env
 from muzero_tf.envs.adapters.openspiel import OpenSpielEnv, describe, pass_on_warning
+from muzero_tf.envs.hangs import watchdog
 from muzero_tf.envs.info_metrics import Tally
 from muzero_tf.envs.normalizers import without_normalizers
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.envs.spec import PLAYER_LEAF, EnvSpec
-from muzero_tf.errors import EnvironmentCrash, NonFiniteError, UserError
+from muzero_tf.errors import EnvironmentCrash, EnvironmentHang, NonFiniteError, UserError
 
+_CALLS = ("reset", "step", "clone")
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
@@ -64,7 +66,7 @@ class Environment:
         self._steps = 0
         self._to_play = 0
         self._tally = self._blank_tally = Tally.blank(source.info_metrics)
-        self.env = self._made = self.call(source.make)
+        self.env = self._made = self._call("make", source.make)
         self.left_out: list[str] = []
         self._is_closed = False
         try:
@@ -77,7 +79,7 @@ class Environment:
             self.spec = spec or self._discover_spec()
             self._check_pace(source)
         except BaseException:
-            with contextlib.suppress(Exception):  # That must not hide the first failure.
+            with contextlib.suppress(Exception, EnvironmentHang):  # The first failure must show.
                 self.close()
             raise
         self._all_legal = np.ones(self.spec.num_actions, bool)
@@ -125,10 +127,17 @@ class Environment:
         """Releases what the environment holds."""
         if not self._is_closed:
             self._is_closed = True
-            self.env.close()
+            watchdog.current().call(self.name, "close", self.env.close)
 
     def call(self, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        """Runs the user's code, and names the environment if that fails."""
+        """Runs the user's code, and names the environment if that fails or hangs."""
+        name = getattr(method, "__name__", "")
+        return self._call(name if name in _CALLS else "query", method, *args, **kwargs)
+
+    def _call(self, what: str, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        return watchdog.current().call(self.name, what, self._explained, method, args, kwargs)
+
+    def _explained(self, method: Callable[..., Any], args: tuple, kwargs: dict[str, Any]) -> Any:
         try:
             return method(*args, **kwargs)
         except UserError:
@@ -155,7 +164,7 @@ class Environment:
             raise UserError(f"--action_repeat does not suit {self.name}, which is played in turns.")
 
     def _step_once(self, action: Any) -> TimeStep:
-        result = self.call(self.env.step, self.spec.decode_action(action))
+        result = self._call("step", self.env.step, self.spec.decode_action(action))
         if not isinstance(result, tuple) or len(result) != 5:
             raise UserError(
                 f"{self.name}: step must return observation, reward, terminated, truncated, info."
@@ -164,7 +173,7 @@ class Environment:
         return self._receive(observation, info, reward, bool(terminated), bool(truncated))
 
     def _reset(self, seed: int) -> tuple[Any, Mapping[str, Any]]:
-        result = self.call(self.env.reset, seed=seed)
+        result = self._call("reset", self.env.reset, seed=seed)
         if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
             raise UserError(f"{self.name}: reset must return (observation, info).")
         return result

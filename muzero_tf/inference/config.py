@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from muzero_tf.config.options import Options, option, unknown_flag
 from muzero_tf.envs import arguments, info_metrics
+from muzero_tf.envs.hangs import limits
 from muzero_tf.errors import UserError
 from muzero_tf.training.config import ALLOW_IMPORTS_HELP, ENV_KWARGS_HELP, read_eval_env_kwargs
 
@@ -94,6 +95,9 @@ class EvaluateConfig(UseConfig):
     )
     max_episode_steps: int | None = option(
         None, "Cut episodes after this many steps. By default, as in training.", at_least=1
+    )
+    env_timeout_seconds: float | None = option(
+        None, f"{limits.HELP} By default, as in training.", above=0
     )
     sample: bool = option(False, "Draw actions from the policy, as act(sample=True) does.")
     info_metrics: str | None = option(

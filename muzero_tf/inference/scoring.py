@@ -14,6 +14,8 @@ from muzero_tf.core.acting import evaluator
 from muzero_tf.core.contract import standard_error
 from muzero_tf.envs import info_metrics
 from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.hangs import watchdog
+from muzero_tf.envs.hangs.limits import Limits
 from muzero_tf.envs.logs import minari_files
 from muzero_tf.envs.opponents import matches, players
 from muzero_tf.envs.probes import sharing
@@ -41,7 +43,9 @@ def score(config: EvaluateConfig, snapshot: Snapshot, env: Any = None) -> dict[s
     """
     rng = seeding.stream(config.seed, "evaluate command")
     if isinstance(snapshot, EnvSnapshot):
-        returns, details = _play(snapshot, config, rng, env)
+        seconds = config.env_timeout_seconds or snapshot.settings.run.env_timeout_seconds
+        with watchdog.watching(Limits(seconds)):
+            returns, details = _play(snapshot, config, rng, env)
     elif env is None:
         returns, details = _solve(snapshot, config, rng)
     else:

@@ -9,6 +9,7 @@ from muzero_tf.agents import registry
 from muzero_tf.config.options import Options, option
 from muzero_tf.core.config import TaskAgentConfig
 from muzero_tf.envs import arguments, info_metrics
+from muzero_tf.envs.hangs import limits
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.errors import UserError
 
@@ -145,6 +146,7 @@ class RunConfig(Options):
         "an actor may be lost without a result. One more ends the run.",
         at_least=0,
     )
+    env_timeout_seconds: float = option(limits.DEFAULT_SECONDS, limits.HELP, above=0)
     env_processes: int = option(
         0, "Subprocesses that step each batch of environments. 0 steps them in turn.", at_least=0
     )
@@ -196,6 +198,11 @@ class RunConfig(Options):
         return dataclasses.replace(
             source, action_repeat=self.action_repeat, max_episode_steps=self.max_episode_steps
         )
+
+    def call_limits(self, seconds_spent: float = 0) -> limits.Limits:
+        """Those on a call to the environment, in a run that has lasted so long."""
+        left = None if self.max_minutes is None else 60 * self.max_minutes - seconds_spent
+        return limits.Limits.from_now(self.env_timeout_seconds, left, "--max_minutes")
 
     def check_request(self, given: Collection[str]) -> None:
         """Refuses a flag that was given and would do nothing, or that lacks its companion."""

@@ -16,7 +16,7 @@ from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.vector.batch import EnvBatch
 from muzero_tf.envs.vector.batching import make_batch
-from muzero_tf.errors import EnvironmentCrash, UserError
+from muzero_tf.errors import EnvironmentCrash, EnvironmentHang, UserError
 from muzero_tf.networks.weights import Weights
 from muzero_tf.training.workers import Candidate, Worker, WorkerSpec
 
@@ -100,7 +100,7 @@ class EnvWorker(Worker):
                 candidate.acting,
             )
             return (yield from evaluator.play_episodes(self._policy, envs, *match))
-        except Exception:
+        except (Exception, EnvironmentHang):
             self._evaluation_envs = None
             _close_quietly(envs)
             raise
@@ -163,16 +163,16 @@ class EnvWorker(Worker):
                 self._collector = Collector(
                     self._policy, envs, config, self._index, rng, source.info_metrics
                 )
-            except Exception:
+            except (Exception, EnvironmentHang):
                 _close_quietly(envs)
                 raise
         try:
             if state := self._set_aside:
                 self._set_aside, self._can_replay = None, self._collector.set_state(state)
             yield self._collector
-        except Exception:
-            _close_quietly(self._collector)
-            self._collector = None
+        except (Exception, EnvironmentHang):
+            self._collector, broken = None, self._collector
+            _close_quietly(broken)
             raise
 
 

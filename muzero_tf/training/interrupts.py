@@ -31,6 +31,7 @@ class Interrupts:
     def __init__(self) -> None:
         self._received: int | None = None
         self._immediate = False
+        self._process = os.getpid()
         self._previous: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
@@ -41,6 +42,11 @@ class Interrupts:
     def __exit__(self, *_: object) -> None:
         for number, handler in self._previous.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+    @property
+    def is_pending(self) -> bool:
+        """Whether a signal has come."""
+        return self._received is not None
 
     def check(self) -> None:
         """Raises `Interrupted` if a signal has come."""
@@ -61,6 +67,10 @@ class Interrupts:
             self._immediate = False
 
     def _handle(self, number: int, _: FrameType | None) -> None:
+        if os.getpid() != self._process:  # A fork, such as a worker of an `AsyncVectorEnv`.
+            if number == signal.SIGTERM:
+                os._exit(128 + number)
+            return
         if self._received is not None:
             if number == signal.SIGINT:
                 os._exit(128 + number)  # Checkpoints are atomic, so this damages none.

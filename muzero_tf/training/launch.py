@@ -12,6 +12,7 @@ from muzero_tf.agents import registry
 from muzero_tf.config.options import values_of
 from muzero_tf.envs import arguments
 from muzero_tf.envs import source as env_source
+from muzero_tf.envs.hangs import watchdog
 from muzero_tf.envs.opponents import matches
 from muzero_tf.envs.probes import observations
 from muzero_tf.envs.simulators.audit import audit
@@ -59,6 +60,7 @@ def train(
     with contextlib.ExitStack() as stack:
         stack.enter_context(console.showing_logs(asked.quiet))
         stack.enter_context(_explaining_file_errors(directory))
+        stack.enter_context(watchdog.watching(asked.call_limits()))
         if directory.can_resume():
             given = edits.edited_flags(directory, given) | given
             settings, found, start = resumed_run(given, passed or {})
@@ -98,7 +100,7 @@ def resolved(given: Mapping[str, Any], passed: Passed | None = None) -> Settings
     resumes = given.get("run_dir") and RunDirectory(given["run_dir"]).can_resume()
     if resumes:
         given = edits.edited_flags(RunDirectory(given["run_dir"]), given) | dict(given)
-    with console.showing_logs():
+    with console.showing_logs(), watchdog.watching(RunConfig.from_values(given).call_limits()):
         settings = (resumed_run if resumes else new_run)(given, passed or {}).settings
         _warn_of_flags(settings, given)
     return settings
@@ -125,6 +127,7 @@ def resumed_run(given: Mapping[str, Any], passed: Passed) -> Launch:
     settings = Settings.for_resume(given, stored["flags"])
     run, plays = settings.run, settings.agent.max_env_steps > 0
     run.check_request(given)
+    watchdog.current().limits = run.call_limits()
     if stored["spec"] is None:
         return Launch(settings)
     spec = EnvSpec.from_json(stored["spec"])

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from muzero_tf.core.contract import ActorOutput, Learner
-from muzero_tf.errors import EnvironmentCrash, UserError
+from muzero_tf.envs.hangs import watchdog
+from muzero_tf.errors import EnvironmentCrash, EnvironmentHang, UserError
 from muzero_tf.networks.weights import Weights
 from muzero_tf.reporting.reporter import Reporter
 from muzero_tf.storage.run_directory import RunDirectory
@@ -69,6 +70,8 @@ class Runner:
 
     def run(self) -> None:
         """Trains until a budget ends. `summary.json` then holds the result."""
+        watch = watchdog.current()
+        watch.limits, watch.rescue = self._run.call_limits(self._seconds()), self._rescue
         try:
             self._save("running")
             self._judge.score_best_again()
@@ -81,16 +84,14 @@ class Runner:
             self._finish(reason)
         except Interrupted as interruption:
             self._save("interrupted")
-            _log.warning(
-                "Interrupted, and saved at step %s. To resume, train with --run_dir=%s",
-                *(f"{self._progress.step:,}", self._directory.name),
-            )
+            _log.warning("Interrupted, and %s", self._where_saved())
             raise interruption.as_usual() from None
         except Exception:
             with contextlib.suppress(OSError, UserError):
                 self._directory.write_summary(self._summary("failed"))
             raise
         finally:
+            watch.rescue = None
             self._second_thread.shutdown()
 
     def _advance(self) -> None:
@@ -253,11 +254,32 @@ class Runner:
         while True:
             try:
                 return call()
-            except Exception as error:
+            except (Exception, EnvironmentHang) as error:
+                if isinstance(error, EnvironmentHang) and self._interrupts.is_pending:
+                    _log.warning("%s", error)
                 self._interrupts.check()  # A signal to every process may be what broke them.
-                if not (isinstance(error, EnvironmentCrash) and self._tolerate(error)):
-                    self._save("failed")
-                    raise
+                if isinstance(error, EnvironmentCrash) and self._tolerate(error):
+                    continue
+                self._save("failed")
+                if isinstance(error, EnvironmentCrash):
+                    error.add_note(
+                        f"That is more exceptions in {_FAILURE_WINDOW:,} steps than --max_failures="
+                        f"{self._run.max_failures} allows. A checkpoint was {self._where_saved()}"
+                    )
+                else:
+                    _log.warning("Stopped, and %s", self._where_saved())
+                raise
+
+    def _rescue(self) -> None:
+        """Saves from another thread, while this one is stuck in the middle of some episodes."""
+        self._save("failed", with_episodes=False)
+        _log.warning("Stopped, and %s", self._where_saved())
+
+    def _where_saved(self) -> str:
+        return (
+            f"saved at step {self._progress.step:,}. To resume, train with "
+            f"--run_dir={self._directory.name}"
+        )
 
     def _tolerate(self, crash: EnvironmentCrash) -> bool:
         now = self._progress.env_steps
@@ -300,7 +322,7 @@ class Runner:
         learner = self._learner
         self._reporter.report_histograms(self._progress.step, learner.histograms, learner.images)
 
-    def _save(self, status: str, **result: Any) -> None:
+    def _save(self, status: str, with_episodes: bool = True, **result: Any) -> None:
         self._wait_for_updates()
         with self._reporter.timing("checkpoint"):
             self._progress.wall_seconds = self._seconds()
@@ -312,7 +334,7 @@ class Runner:
                 "progress": dataclasses.asdict(self._progress),
                 "learner": self._learner.get_state(),
                 "published": self._published,
-                "workers": self._transport.get_state(),
+                "workers": self._transport.get_state() if with_episodes else None,
                 "event_files": self._reporter.summaries.sizes(),
             }
             self._directory.checkpoints.save(

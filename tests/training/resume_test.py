@@ -118,6 +118,7 @@ def test_a_rare_exception_is_survived_and_a_steady_one_is_not(tmp_path, capsys):
     with pytest.raises(EnvironmentCrash) as raised:
         muzero_tf.fit(**flags)
     assert isinstance(raised.value.__cause__, ZeroDivisionError)
+    assert raised.match(r"--max_failures=3 allows. A checkpoint was saved at step \d+")
     assert runs.summary(tmp_path)["status"] == "failed"
     assert runs.summary(tmp_path)["env_steps"] > 64
 

@@ -14,6 +14,7 @@ import numpy as np
 from gymnasium.utils import EzPickle
 
 from muzero_tf.envs.environment import Environment, TimeStep
+from muzero_tf.envs.hangs import watchdog
 from muzero_tf.envs.simulators import fairness, generators
 from muzero_tf.envs.simulators.interface import Stepped
 from muzero_tf.envs.simulators.layers import cloning_layer, core_of, layers_of
@@ -63,7 +64,8 @@ class Copies:
         self, states: Sequence[Copy], actions: np.ndarray, seeds: np.ndarray, draws: np.ndarray
     ) -> Stepped:
         steps = zip(states, actions, seeds.tolist(), draws.tolist(), strict=True)
-        children = [self.child(state, action, seed + draw) for state, action, seed, draw in steps]
+        calls = (self.child(state, action, seed + draw) for state, action, seed, draw in steps)
+        children: list[Copy] = watchdog.current().several(list, calls)
         time_steps = stack([child.environment.latest for child in children])
         movers = np.array([state.environment.latest.to_play for state in states])
         return Stepped(children, time_steps, movers, np.zeros(len(states), bool))

@@ -9,6 +9,7 @@ import numpy as np
 
 from muzero_tf.envs.adapters import atari
 from muzero_tf.envs.environment import Environment, TimeStep
+from muzero_tf.envs.hangs import watchdog
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import EnvironmentCrash, UserError
@@ -99,7 +100,8 @@ class SerialBatch(SeparateCopies):
         super().__init__(spec, len(copies))
 
     def call(self, method: str, requests: Sequence[tuple[int, Any]]) -> list[TimeStep]:
-        return [getattr(self.environments[index], method)(value) for index, value in requests]
+        calls = (getattr(self.environments[index], method)(value) for index, value in requests)
+        return watchdog.current().several(list, calls)
 
     def close(self) -> None:
         with contextlib.ExitStack() as stack:  # One that fails must not keep the others open.

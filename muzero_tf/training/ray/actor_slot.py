@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import ray
 
 from muzero_tf.config.serialization import Serialized
+from muzero_tf.envs.hangs import watchdog
 from muzero_tf.errors import EnvironmentCrash, UserError
 from muzero_tf.training.config import RunConfig
 from muzero_tf.training.ray.actor import Actor
@@ -106,7 +107,7 @@ class ActorSlot:
         self.kill()
         self._losses_in_a_row += 1
         if self._losses_in_a_row > self._config.max_failures:
-            raise RuntimeError(
+            raise UserError(
                 f"{self.name} {what_happened}. That is {self._losses_in_a_row} in a row without "
                 "a result, more than --max_failures. Check whether the environment crashes its "
                 "process or needs more than --actor_timeout_seconds."
@@ -147,7 +148,8 @@ class ActorSlot:
         self._calls = collections.deque([_Call("placed", placed, seconds)])
         self.deadline = time.monotonic() + seconds
         seconds = _SECONDS_TO_PREPARE + self._config.actor_timeout_seconds
-        self._call("prepare", seconds, self._worker_spec, self._index, use_gpu)
+        limits = watchdog.current().limits
+        self._call("prepare", seconds, self._worker_spec, self._index, use_gpu, limits)
 
     def _call(self, method: str, seconds: float, *args: Any) -> None:
         if not self._calls:

@@ -16,9 +16,9 @@ import psutil
 import ray
 
 from muzero_tf.compat import ray_startup
+from muzero_tf.envs.hangs import reaper
 from muzero_tf.envs.vector.subprocesses import python_path_to_package
 from muzero_tf.errors import UserError
-from muzero_tf.training.ray import reaper
 
 # Only segments and weights in flight live there. Ray's default takes 30% of memory.
 SMALLEST_OBJECT_STORE = 128 * 2**20

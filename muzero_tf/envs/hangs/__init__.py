@@ -1,0 +1,1 @@
+"""Keeps an environment that never returns from holding up a run, or from outliving it."""

@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import math
 from collections.abc import Callable, Generator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 import tensorflow as tf
@@ -71,6 +71,25 @@ class Evaluation:
 def standard_error(samples: Any) -> float | None:
     """That of the samples' mean, if there is more than one."""
     return float(np.std(samples, ddof=1)) / math.sqrt(len(samples)) if len(samples) > 1 else None
+
+
+class Paired(NamedTuple):
+    """The mean difference between two players' returns on the same episodes, and its error."""
+
+    lead: float
+    error: float
+    episodes: int
+
+    @classmethod
+    def of(cls, returns: Sequence[float], others: Sequence[float]) -> Self:
+        """One of them may have played further episodes, which are left out."""
+        leads = [own - other for own, other in zip(returns, others, strict=False)]
+        return cls(float(np.mean(leads)), standard_error(leads) or 0.0, len(leads))
+
+    @property
+    def is_ahead(self) -> bool:
+        """Whether the lead is more than two standard errors."""
+        return self.lead > 2 * self.error
 
 
 Scoring = Generator[None, None, Evaluation]  # Yields after each step, so that it can be paused.

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 
+import gymnasium
 import numpy as np
 
 from muzero_tf.envs.environment import Environment
@@ -18,7 +19,15 @@ def discover_spec(source: EnvSource) -> EnvSpec:
     with contextlib.closing(Environment(source)) as environment:
         environment.reset(0)
         spec = environment.spec
-        return _survey(environment) if spec.two_player or spec.game else spec
+        spec = _survey(environment) if spec.two_player or spec.game else spec
+        return dataclasses.replace(spec, time_limit=declared_limit(environment.env))
+
+
+def declared_limit(env: gymnasium.Env) -> int:
+    """The steps of an episode that its TimeLimit or its registration allows, or 0."""
+    if env.has_wrapper_attr("_max_episode_steps"):
+        return env.get_wrapper_attr("_max_episode_steps") or 0
+    return getattr(env.spec, "max_episode_steps", 0) or 0
 
 
 def _survey(environment: Environment) -> EnvSpec:

@@ -38,6 +38,8 @@ class EnvSpec:
         vector_size: the copies in the environment, if it is a `VectorEnv`.
         one_copy: whether only one copy may be in use at a time.
         keeps_normalizers: whether wrappers with running statistics stay on, as in the first runs.
+        time_limit: the steps after which the environment is declared to cut an episode, or 0.
+        logs_digest: a hash of the dataset that the run began with, if it had one.
     """
 
     leaves: tuple[Leaf, ...]
@@ -53,6 +55,8 @@ class EnvSpec:
     vector_size: int = dataclasses.field(default=0, compare=False)
     one_copy: bool = dataclasses.field(default=False, compare=False)
     keeps_normalizers: bool = dataclasses.field(default=False, compare=False)
+    time_limit: int = dataclasses.field(default=0, compare=False)
+    logs_digest: str = dataclasses.field(default="", compare=False)
 
     @classmethod
     def of(cls, observations: Any, actions: Any, masked: bool, two_player: bool) -> Self:
@@ -209,7 +213,7 @@ class EnvSpec:
         """The agent's spec, for this environment. Masks of Discrete actions may come or go."""
         fitted = agent if agent.action_vector else dataclasses.replace(agent, masked=self.masked)
         self.require(fitted, name)
-        return fitted
+        return dataclasses.replace(fitted, time_limit=self.time_limit)
 
     def to_json(self) -> dict[str, Any]:
         """The fields as plain data."""

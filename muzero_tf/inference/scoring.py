@@ -113,8 +113,15 @@ def _play(
     shown = config.video or config.render or config.explain
     written = inspection.show(config, home, snapshot, source, spec, opponent) if shown else []
     with contextlib.closing(make_batch(source, spec, size, or_fewer=True)) as batch:
+        limit = (
+            config.max_episode_steps
+            or run.known_step_limit(source, spec)
+            or evaluator.finish(
+                evaluator.step_limit(snapshot.policy, batch, run.max_eval_episode_steps)
+            )
+        )
         envs = RecordingBatch(batch) if config.record else batch
-        match = (config.episodes, run.max_eval_episode_steps, rng, opponent, 0, config.acting)
+        match = (config.episodes, limit, rng, opponent, 0, config.acting)
         evaluation = evaluator.finish(evaluator.play_episodes(snapshot.policy, envs, *match))
     if recording and isinstance(envs, RecordingBatch):
         with contextlib.closing(Environment(source, spec)) as one:

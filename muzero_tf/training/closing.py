@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from muzero_tf.core.contract import Acting, Evaluation
+from muzero_tf.core.contract import Acting, Evaluation, Paired
 from muzero_tf.training.config import RunConfig
 from muzero_tf.training.health import see
 from muzero_tf.training.progress import Progress
@@ -32,13 +32,15 @@ def scores(
     if run.has_own_tasks:
         return result
     by_chance, exploring = evaluate("random"), progress.recent_returns
-    result["random_return"] = by_chance.mean_return
-    lead = final.mean_return - by_chance.mean_return
+    paired = Paired.of(final.returns, by_chance.returns)
+    result["random_return"] = float(np.mean(by_chance.returns[: paired.episodes]))
     had_time = progress.updates >= _FEWEST_UPDATES and progress.step >= _FEWEST_STEPS
-    if had_time and lead <= 2 * _error(final.returns, by_chance.returns):
+    if had_time and paired.episodes > 1 and not paired.is_ahead:
+        verdict = "is no better" if paired.lead <= 0 else "cannot yet be told apart"
         _log.warning(
-            "The agent scores %.4g, which is no better than the %.4g of a random policy. %s",
-            *(final.mean_return, by_chance.mean_return, see("No better than random")),
+            "On the same %d episodes, the agent's score less a random policy's is %.4g, with a "
+            "standard error of %.2g. So it %s. %s",
+            *(paired.episodes, paired.lead, paired.error, verdict, see("No better than random")),
         )
     # In self-play, the actors' returns say nothing of their strength.
     if not (run.eval_sample or run.eval_opponent) and _is_far_below(final.returns, exploring):

@@ -11,6 +11,7 @@ from muzero_tf.core.config import TaskAgentConfig
 from muzero_tf.envs import arguments, info_metrics
 from muzero_tf.envs.hangs import limits
 from muzero_tf.envs.source import EnvSource
+from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 
 ENV_KWARGS_HELP = "The environment's keyword arguments: a JSON object, or the path of a JSON file."
@@ -105,7 +106,10 @@ class RunConfig(Options):
         "", "In a game for two, whom evaluations play: random, mcts:N or minimax.", fixed=True
     )
     max_eval_episode_steps: int = option(
-        10_000, "An evaluation episode is cut short after this many steps.", at_least=1
+        10_000,
+        "An evaluation episode is cut short after this many steps. The default gives way to the "
+        "environment's own time limit, and to --max_episode_steps.",
+        at_least=1,
     )
     max_eval_share: float = option(
         0.25,
@@ -192,6 +196,12 @@ class RunConfig(Options):
         if self.eval_env:
             return self.eval_env_kwargs
         return arguments.overlaid(self.env_kwargs, self.eval_env_kwargs)
+
+    def known_step_limit(self, source: EnvSource, spec: EnvSpec) -> int | None:
+        """Where evaluations cut an episode, or None if only playing can tell."""
+        if self.max_eval_episode_steps != RunConfig.max_eval_episode_steps:
+            return self.max_eval_episode_steps
+        return source.max_episode_steps or spec.time_limit or None
 
     def paced(self, source: EnvSource) -> EnvSource:
         """The source, with this run's action repeat and step limit."""

@@ -64,6 +64,8 @@ class EnvWorker(Worker):
         self._collector: Collector | None = None
         self._evaluation_envs: EnvBatch | None = None
         self._collectors_made = 0
+        scorer = worker_spec.scorer
+        self._step_limit = scorer and worker_spec.settings.run.known_step_limit(*scorer)
         self._takes_turns = worker_spec.shares_environments
         self._set_aside: State | None = None  # The collector's state, during such a turn.
         self._can_replay = not worker_spec.spec.vector_size
@@ -91,9 +93,12 @@ class EnvWorker(Worker):
         self._policy.set_weights(candidate.weights)
         envs = self._evaluation_envs = self._evaluation_envs or self._make_evaluation_envs()
         try:
+            self._step_limit = self._step_limit or (
+                yield from evaluator.step_limit(self._policy, envs, run.max_eval_episode_steps)
+            )
             match = (
                 run.eval_episodes,
-                run.max_eval_episode_steps,
+                self._step_limit,
                 rng,
                 self._opponent,
                 run.eval_min_steps,

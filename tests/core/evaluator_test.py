@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from muzero_tf.core.acting.evaluator import finish, play_episodes
+from muzero_tf.core.acting.evaluator import finish, play_episodes, step_limit
+from muzero_tf.core.contract import Paired
 from tests.core.counting_policy import CountingPolicy
 from tests.envs.doubles import Clock, Scripted, Turn, batch_of, length_of
 
@@ -53,3 +54,29 @@ def test_the_policy_does_not_explore_and_forgets_each_episode():
         seed, time, _ = call["observation"].T
         live = time < length_of(seed)
         np.testing.assert_array_equal(call["count"][live], time[live])
+
+
+def test_the_episodes_do_not_depend_on_who_plays_them():
+    """Beyond `count`, seeds are drawn as they are needed."""
+    played = [
+        finish(
+            play_episodes(
+                CountingPolicy(), batch_of(Clock, 2), 2, 100, np.random.default_rng(0), None, 60, x
+            )
+        ).returns
+        for x in ("greedy", "random")
+    ]
+    assert played[0] == played[1] and len(played[0]) > 10
+
+
+def test_a_lead_shows_in_pairs_though_the_episodes_differ_far_more():
+    luck = np.random.default_rng(0).normal(0, 100, 8)
+    paired = Paired.of([*(luck + np.linspace(4, 6, 8)), 1e6], luck)
+    assert paired.is_ahead and (paired.lead, paired.episodes) == (pytest.approx(5), 8)
+    assert not Paired.of(luck[::-1] + 5, luck).is_ahead
+
+
+@pytest.mark.parametrize(("length", "limit"), [(3, 10), (12, 24), (101, 10)])
+def test_the_step_limit_makes_room_for_an_episode_that_ends_by_itself(length, limit):
+    turns = *[Turn()] * length, Turn(truncated=True)
+    assert finish(step_limit(CountingPolicy(), batch_of(lambda: Scripted(*turns), 2), 10)) == limit

@@ -1,6 +1,7 @@
 """Scores a policy on whole episodes, without the exploration of training."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from muzero_tf.envs.opponents.players import Opponent
 from muzero_tf.envs.vector.batch import EnvBatch, stack, take
 from muzero_tf.envs.vector.episodes import Episodes
 
+T = TypeVar("T")
+_LONGEST_TRIED = 10  # Times the usual limit.
 _IDLE = -1  # In place of the number of the episode that a row plays.
 
 
-def finish(scoring: Scoring) -> Evaluation:
+def finish(scoring: Generator[None, None, T]) -> T:
     """Plays an evaluation to its end."""
     while True:
         try:
@@ -37,6 +40,18 @@ def as_opponent(policy: Policy, batch_size: int) -> Opponent:
     return choose
 
 
+def step_limit(policy: Policy, envs: EnvBatch, usual: int) -> Generator[None, None, int]:
+    """Where to cut the episodes of an environment that declares no time limit.
+
+    That is `usual`, unless an episode of random play goes on for long and then ends by itself.
+    """
+    if envs.spec.two_player:
+        return usual
+    longest, rng = _LONGEST_TRIED * usual, seeding.stream(0, "step limit")
+    tried = yield from play_episodes(policy, envs, 1, longest, rng, acting="random")
+    return usual if tried.cut_short else max(usual, 2 * tried.env_steps)
+
+
 def play_episodes(
     policy: Policy,
     envs: EnvBatch,
@@ -56,6 +71,7 @@ def play_episodes(
     seeds = np.repeat(
         [seeding.draw_seed(rng) for _ in range(max(count, envs.size))], seats
     ).tolist()
+    later_seeds = seeding.stream(seeds[0], "episodes")  # How the policy plays must not move them.
     episodes = Episodes(envs, seeds[: envs.size])
     begun = min(count, envs.size)
     playing = np.where(np.arange(envs.size) < begun, np.arange(envs.size), _IDLE)  # By row.
@@ -101,7 +117,7 @@ def play_episodes(
             playing[again] = begun + np.arange(len(again))
             begun += len(again)
             while len(seeds) < begun:
-                seeds += [seeding.draw_seed(rng)] * seats
+                seeds += [seeding.draw_seed(later_seeds)] * seats
             reset = free if envs.in_lockstep else again
             episodes.restart(reset, [seeds[episode] for episode in playing[reset]])
             memory = policy.forget(memory, again)

@@ -123,6 +123,8 @@ class Consoles:
 class AtariEnv(gymnasium.Env):
     """One emulator, as a Gymnasium environment."""
 
+    spec = gymnasium.envs.registration.EnvSpec("Atari", max_episode_steps=108_000 // 4)
+
     def __init__(self, game: Game) -> None:
         self._console = Consoles(game, 1)
         self.observation_space = self._console.native.single_observation_space

@@ -16,11 +16,13 @@ from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import EnvironmentCrash, UserError
 
 _MOST_EPISODES, _MOST_STEPS = 20, 1200
+_PROOF_STEPS = 30_000
 _HORIZONS_PER_EPISODE = 4
 _LOWEST_DISCOUNT, _USUAL_DISCOUNT, _FAR_DISCOUNT, _HIGHEST_DISCOUNT = 0.95, 0.99, 0.996, 0.999
 _OFFSET_RATIO = 10  # An offset is this many times the range of the rewards.
 _HEAVY_TAIL_RATIO = 1000
 _SPARSE_SHARE = 0.1
+_LONG_WAIT = 300  # Steps, over which the usual discount leaves a twentieth of a reward.
 _BRIEF_STEPS = 8
 _CHANCE_STEPS = 40
 _GENERATORS = np.random.Generator | np.random.RandomState | random.Random
@@ -59,7 +61,7 @@ class Survey:
             or max((len(x.rewards) for x in episodes if x.truncated), default=0)
         )
         if not limit:
-            return _USUAL_DISCOUNT
+            return max(_USUAL_DISCOUNT, self._discount_for_wait)
         highest = _FAR_DISCOUNT if far_sighted else _USUAL_DISCOUNT
         horizons = 1 if self.has_sparse_rewards() else _HORIZONS_PER_EPISODE
         discount = min(max(1 - horizons / limit, _LOWEST_DISCOUNT), highest)
@@ -70,15 +72,16 @@ class Survey:
                 if x.terminated
             )
             discount = max(discount, min(1 - 1 / wait, _HIGHEST_DISCOUNT))
-        return round(float(discount), 4)
+        return max(round(float(discount), 4), self._discount_for_wait)
 
     def reward_offset(self) -> float:
-        """What every step pays, if that dwarfs the rest and no action seems to end an episode."""
+        """What every step pays, if that dwarfs the rest and nothing ends an episode early."""
         rewards = self._rewards
         if self.can_terminate() or not len(rewards):
             return 0.0
         middle = float(np.median(rewards))
-        return middle if 0 < _OFFSET_RATIO * np.ptp(rewards) < abs(middle) else 0.0
+        is_dwarfed = 0 < _OFFSET_RATIO * np.ptp(rewards) < abs(middle)
+        return middle if is_dwarfed and self._never_ends_early else 0.0
 
     def offset_steps(self) -> int:
         """The steps of an episode that pay the offset, or 0 if they go on for ever."""
@@ -87,6 +90,14 @@ class Survey:
     def can_terminate(self) -> bool:
         """Whether an action seems able to end an episode."""
         return not self._set_length and any(episode.terminated for episode in self._played[0])
+
+    def largest_reward(self) -> float:
+        """Its size."""
+        return float(np.abs(self._rewards).max(initial=0))
+
+    def horizon(self, discount: float) -> float:
+        """The most rewards that a value adds up."""
+        return min(1 / (1 - discount), self._set_length or np.inf)
 
     def brief_length(self) -> int:
         """The longest episode's steps, if all terminate within a few. Otherwise 0."""
@@ -126,6 +137,17 @@ class Survey:
         return len(passes) == 2 and passes[0] != passes[1]
 
     @property
+    def _discount_for_wait(self) -> float:
+        """One that keeps the largest rewards in sight if all follow a long wait, and else 0."""
+        waits, largest = [], self._rewards.max(initial=0)
+        for episode in self._played[0]:
+            paid = np.flatnonzero(episode.rewards)
+            waits += np.diff([-1, *paid])[2 * episode.rewards[paid] >= largest].tolist()
+        if largest <= 0 or len(waits) < 2 or min(waits) < _LONG_WAIT:
+            return 0.0
+        return round(min(1 - 1 / min(waits), _HIGHEST_DISCOUNT), 4)
+
+    @property
     def _rewards(self) -> np.ndarray:
         return np.concatenate([[], *(episode.rewards for episode in self._played[0])])
 
@@ -139,7 +161,19 @@ class Survey:
         return length * terminated
 
     @functools.cached_property
+    def _never_ends_early(self) -> bool:
+        """Staying alive is paid by the offset, so even a rare end rules one out. It looks long."""
+        episodes, length = self._play(_PROOF_STEPS, _PROOF_STEPS)[0], self._set_length
+        ends = [len(x.rewards) for x in episodes if x.terminated]
+        if not length:
+            return not ends
+        return len(ends) > 1 and {*ends, max(len(x.rewards) for x in episodes)} == {length}
+
+    @functools.cached_property
     def _played(self) -> tuple[list[Episode], int]:
+        return self._play(_MOST_EPISODES, _MOST_STEPS)
+
+    def _play(self, most_episodes: int, most_steps: int) -> tuple[list[Episode], int]:
         """The episodes, and the time limit that the environment declares, or 0."""
         episodes, limit, rng = list[Episode](), 0, np.random.default_rng(0)
         if self.source is None or self.logged:
@@ -150,9 +184,9 @@ class Survey:
             contextlib.closing(Environment(self.source, self.spec)) as environment,
         ):
             limit, steps = getattr(environment.env.spec, "max_episode_steps", 0) or 0, 0
-            while len(episodes) < _MOST_EPISODES and steps < _MOST_STEPS:
+            while len(episodes) < most_episodes and steps < most_steps:
                 state, rewards = environment.reset(len(episodes)), []
-                while not (state.terminated or state.truncated) and steps < _MOST_STEPS:
+                while not (state.terminated or state.truncated) and steps < most_steps:
                     state, steps = environment.step(environment.random_action(rng)), steps + 1
                     rewards.append(state.reward)
                 episodes.append(Episode(np.array(rewards), state.terminated, state.truncated))

@@ -76,6 +76,26 @@ def test_an_offset_is_taken_only_where_no_action_can_end_an_episode():
         assert (found.reward_offset, found.offset_steps) == pytest.approx(expected, abs=1)
 
 
+@pytest.mark.parametrize("mean_length", [700, 5000])
+def test_a_rare_end_rules_out_an_offset(mean_length):
+    """The first 1,200 steps show one end, or none."""
+    found = config(pay=lambda t, a: 100 + a, length=lambda rng: rng.geometric(1 / mean_length))
+    assert (found.reward_offset, found.offset_steps) == (0, 0)
+
+
+def test_a_long_wait_raises_the_discount_though_episodes_are_only_cut():
+    waiting = dict(length=lambda rng: 500, pay=lambda t, a: 9 * (t == 400), terminates=False)
+    assert config(**waiting).discount == 0.9975
+
+
+@pytest.mark.parametrize(("size", "ends"), [(1, (20, 5)), (100, (215, 20))])
+def test_the_papers_supports_hold_what_random_play_suggests(size, ends):
+    env = {"env": lambda: Payroll(pay=lambda t, a: -size * a, terminates=False)}
+    found = launch.new_run(dict(env="payroll", recipe="paper"), env).settings.agent
+    assert (found.value_support, found.reward_support) == ends
+    assert (found.value_bins, found.reward_bins) == (2 * ends[0] + 1, 2 * ends[1] + 1)
+
+
 def test_a_huge_penalty_shortens_the_returns():
     assert config().td_steps == 3
     assert config(pay=lambda t, a: -1e4 if t == 3 else a).td_steps == 1

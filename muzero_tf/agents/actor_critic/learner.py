@@ -176,9 +176,11 @@ class ActorCriticLearner(Learner):
         clipped = scales is not None and self._shared.normalize_returns
         if scales is not None:
             scales.observe(segment)
+        # An early end gives up the offsets of all later steps at once, which is no outlier.
+        whole = segment.terminated & bool(self._shared.reward_offset)
         if scales is not None and clipped:
             limit = _LARGEST_REWARD * scales.reward_unit.size.numpy()
-            rewards = rewards.clip(-limit, limit)
+            rewards = np.where(whole, rewards, rewards.clip(-limit, limit))
         sums = self._sums["returns"].extend(segment.source, rewards, segment.first)
         scale, norm = self._compiled_normalizers(seen.history, sums)
         self._segment_metrics = {
@@ -189,7 +191,8 @@ class ActorCriticLearner(Learner):
         self._last_update["batch/actions"] = segment.action
         rewards = rewards / scale
         if clipped:
-            rewards = rewards.clip(-_LARGEST_SCALED_REWARD, _LARGEST_SCALED_REWARD)
+            limit = _LARGEST_SCALED_REWARD
+            rewards = np.where(whole, rewards, rewards.clip(-limit, limit))
         by_step = segment.action, segment.extras["policy"], rewards
         ends = segment.terminated, segment.truncated, self._final_values(segment)
         return Rollout(seen, *(array.swapaxes(0, 1) for array in (*by_step, *ends)))

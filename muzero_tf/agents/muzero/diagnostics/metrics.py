@@ -1,6 +1,6 @@
 """What MuZero logs of a search and of an update, and the faults that it watches for."""
 
-import logging
+import collections
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -13,11 +13,11 @@ from muzero_tf.agents.muzero.loss import Term, Unrolled
 from muzero_tf.agents.muzero.mcts import SearchSettings
 from muzero_tf.core.contract import Metrics
 from muzero_tf.core.learning.train_step import require_finite
+from muzero_tf.errors import UserError
 from muzero_tf.replay.buffer import ReplayBuffer, Sample
 
-_log = logging.getLogger(__name__)
-
-_NEARLY_ALL, _LASTING_UPDATES = 0.9, 1000
+_SLACK, _MOST_CLIPPED = 1.01, 0.05
+_WEIGHT = 0.05  # Of the newest call in a running share.
 
 
 class Record(NamedTuple):
@@ -87,38 +87,28 @@ def histograms(
 
 
 class UpdateMonitor:
-    """Stops a run whose loss is not finite, and warns once of too few bins or chance codes."""
+    """Stops a run whose loss is not finite, or whose targets keep passing a support's end."""
 
     def __init__(self) -> None:
-        self._warned_of: set[str] = set()
-        self._updates_short_of_codes = 0
+        self._clipped: dict[str, float] = collections.defaultdict(float)  # Running shares.
 
     def check(self, record: Record, norms: np.ndarray) -> Metrics:
         """Returns the scalars to log."""
         losses = {name: term.mean() for name, term in record.terms.items()}
         require_finite({f"{name} loss": x for name, x in losses.items()} | {"gradient": norms})
         for name, limits in record.limits.items():
-            largest, limit = np.abs(record.distributions[f"targets/{name}"]).max(), limits.max()
-            if largest > 1.01 * limit and name not in self._warned_of:
-                self._warned_of.add(name)
-                _log.warning(
-                    "A %s of size %.4g is clipped to %.4g, where its support ends. Start a run "
-                    "with a lower --discount, or with a larger --%s_support and --%s_bins.",
-                    *(name, largest, limit, name, name),
-                )
-        if "chance/share_in_use" in record.logged:
-            self._watch_codes(record.logged["chance/share_in_use"])
+            self._require_room(name, np.abs(record.distributions[f"targets/{name}"]), limits.max())
         losses |= {name: total.mean() for name, total in record.totals.items()}
         return {f"loss/{name}": loss for name, loss in losses.items()} | record.logged
 
-    def _watch_codes(self, shares: np.ndarray) -> None:
-        """All codes seem used until sigma has learned, so the shortage must last."""
-        is_short = shares.mean() > _NEARLY_ALL
-        self._updates_short_of_codes = is_short * (self._updates_short_of_codes + len(shares))
-        if self._updates_short_of_codes > _LASTING_UPDATES and "codes" not in self._warned_of:
-            self._warned_of.add("codes")
-            _log.warning(
-                "Nearly all of the chance codes are in use, so the model may be merging outcomes "
-                "that differ. Values are still right on average, but the search sees less of the "
-                "risk. Start a run with a larger --chance_codes if that matters."
+    def _require_room(self, name: str, sizes: np.ndarray, limit: float) -> None:
+        """A stray target does no harm, so what counts is their share of those that are not 0."""
+        lost = int(np.sum(sizes > _SLACK * limit)) / max(int(np.sum(sizes > 0)), 1)
+        self._clipped[name] += _WEIGHT * (lost - self._clipped[name])
+        if self._clipped[name] > _MOST_CLIPPED:
+            raise UserError(
+                f"A {name} of size {sizes.max():.4g} is clipped to {limit:.4g}, where its support "
+                f"ends, so the agent would learn wrong values. Start a run with a larger "
+                f"--{name}_support and --{name}_bins, or with --normalize_rewards and a "
+                "--discount below 1."
             )

@@ -30,6 +30,8 @@ from muzero_tf.errors import UserError
 
 _LONGEST_OPENING = 40
 _CHANCE_CODES = 16
+_MOST_BINS = 601
+_SPARE_ROOM = 4  # Good play earns more than random play does.
 _USUAL_RATE = 0.001  # That of `one_player.flags`.
 _DISCRETE_AND_CONTINUOUS = {
     "steps_per_update": (8.0, 1.0),
@@ -161,6 +163,11 @@ class MuZeroConfig(
             one_step = survey.has_heavy_tail() or (continuous and not survey.can_terminate())
             one_step = one_step or survey.brief_length() > 0
             return 1 if one_step else max(3, round(0.03 / (1 - cls.fitted("discount", survey))))
+        if name.endswith("_support"):
+            return cls._support_end(name, survey)
+        if name.endswith("_bins"):
+            end = math.ceil(cls._support_end(name.replace("bins", "support"), survey))
+            return min(max(2 * end + 1, getattr(cls, name)), _MOST_BINS)
         if name == "paid_steps":
             return survey.brief_length() or cls.paid_steps
         if spec.two_player and name in ("max_env_steps", "eval_every_steps"):
@@ -191,6 +198,14 @@ class MuZeroConfig(
         return values[name] if name in values else super().fitted(name, survey)
 
     @classmethod
+    def _support_end(cls, name: str, survey: Survey) -> float:
+        """A game's follows from its returns. Else the largest reward may come at each step."""
+        if survey.spec.two_player:
+            return cls.worked_out(survey.spec)[name]
+        steps = survey.horizon(cls.discount) if name == "value_support" else _SPARE_ROOM
+        return float(max(math.ceil(_squashed(steps * survey.largest_reward())), getattr(cls, name)))
+
+    @classmethod
     def worked_out(cls, spec: EnvSpec) -> dict[str, Any]:
         """The paper's network for an image, and what a game's length and returns call for."""
         values: dict[str, Any] = {"network": "residual"} if spec.has_image else {}
@@ -200,7 +215,12 @@ class MuZeroConfig(
                 round(spec.random_game_length / 2), _LONGEST_OPENING
             )
             # A win is usually worth 1. Where points are counted, good play earns more than random.
-            largest = 1.0 if spec.largest_return in (0, 1) else 4 * spec.largest_return
-            end = math.ceil(100 * (math.sqrt(largest + 1) - 1 + 1e-3 * largest)) / 100
+            largest = 1.0 if spec.largest_return in (0, 1) else _SPARE_ROOM * spec.largest_return
+            end = math.ceil(100 * _squashed(largest)) / 100
             values |= {"value_support": end, "reward_support": end}
         return values
+
+
+def _squashed(x: float) -> float:
+    """The paper's transform h, without TensorFlow."""
+    return math.sqrt(x + 1) - 1 + 1e-3 * x

@@ -81,6 +81,30 @@ class Stamped(Echo):
         return {"stamp": np.array([self.base + self.cue], self.dtype)}
 
 
+class Valve(gymnasium.Env):
+    """Pays minus the flow's distance from a demand of 15 to 25, which `flat` caps at 10."""
+
+    observation_space = spaces.Box(15, 25, (1,))
+
+    def __init__(self, low, high, flat=False, spread=5):
+        self.action_space = spaces.Box(np.float32(low), np.float32(high), (1,))
+        self.worst, self.spread = 10 if flat else np.inf, spread
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return self.next_demand(), {}
+
+    def step(self, action):
+        self.steps += 1
+        reward = -min(abs(float(action[0]) - float(self.demand[0])), self.worst)
+        return self.next_demand(), reward, False, self.steps == 4, {}
+
+    def next_demand(self):
+        self.demand = np.float32(20 + self.spread * self.np_random.uniform(-1, 1, 1))
+        return self.demand
+
+
 class Roaming(Echo):
     """Changes the working folder."""
 

@@ -4,6 +4,8 @@ import functools
 import os
 from pathlib import Path
 
+import numpy as np
+import onnxruntime
 import pytest
 
 import muzero_tf
@@ -47,7 +49,7 @@ def test_no_copy_is_left_open_when_a_run_cannot_start(kwargs, message, tmp_path)
 
 def test_relative_paths_stay_where_they_were_given(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    flags = DQN | dict(env=habits.Roaming, run_dir="runs/a", max_env_steps=64)
+    flags = DQN | dict(env=habits.Roaming, run_dir="runs/a", max_env_steps=256)
     assert muzero_tf.fit(**flags).run_dir == Path("runs/a")
     with pytest.raises(muzero_tf.UserError, match="cannot continue with --seed=1"):
         muzero_tf.fit(**flags, seed=1)
@@ -61,3 +63,42 @@ def test_keys_that_are_not_text_load_and_export_under_any_folder_name(tmp_path):
     for name in ("saved_model", "litert"):
         result = agent.export(tmp_path / "[b]" / name, name)
         assert Path(result["output"]).exists() and len(result["example"]["inputs"]) == 3
+
+
+def test_a_clock_s_last_digit_is_learned_and_served(tmp_path):
+    env = functools.partial(habits.Stamped, 2**61, np.int64)
+    agent = muzero_tf.load(muzero_tf.fit(env=env, run_dir=tmp_path, **DQN))
+    stamps = 2**61 + np.arange(3)[:, None]
+    assert agent.act_batch({"stamp": stamps}).tolist() == [0, 1, 2]
+    model = onnxruntime.InferenceSession(agent.export(tmp_path, "onnx")["output"])
+    inputs = dict(observation_stamp=stamps, legal_actions=np.ones((3, 3), bool))
+    assert model.run(["action"], inputs)[0].tolist() == [0, 1, 2]
+    assert agent.export(tmp_path, "litert")["agreement"] == 1
+
+
+def test_a_valve_with_loose_bounds_is_learned_and_served(tmp_path):
+    env = functools.partial(habits.Valve, -300, 700)
+    flags = dict(agent="ppo", learning_rate=0.003, max_env_steps=12_000, epochs=4, quiet=True)
+    run = muzero_tf.fit(env=env, run_dir=tmp_path, **flags)
+    assert run.final_return > -6, "The best constant flow earns -10."
+    agent, demands = muzero_tf.load(run), np.float32([[16], [20], [24]])
+    model = onnxruntime.InferenceSession(agent.export(tmp_path, "onnx")["output"])
+    (flows,) = model.run(["action"], dict(observation=demands))
+    np.testing.assert_allclose(flows, agent.act_batch(demands), atol=1e-3)
+    assert agent.export(tmp_path, "litert")["agreement"] == 1
+
+
+class Marathon(habits.Echo):
+    """Pays 1 a step, and ends by itself just past the usual limit of an evaluation."""
+
+    def step(self, action):
+        self.steps += 1
+        return self.next_cue(), 1.0, False, self.steps == 10_050, {}
+
+
+def test_a_long_episode_is_scored_whole(tmp_path):
+    flags = DQN | dict(max_env_steps=192, num_envs=1, eval_episodes=1)
+    run = muzero_tf.fit(env=Marathon, run_dir=tmp_path, **flags)
+    assert (run.final_return, run.random_return, run.warnings) == (10_050, 10_050, [])
+    result = muzero_tf.load(run).evaluate(episodes=1, max_episode_steps=50_000)
+    assert (result["returns"], result["cut_short"]) == ([10_050], 0)

@@ -77,7 +77,20 @@ def test_a_run_resumes_exactly_from_its_logs_into_play_without_being_given_them_
 
 
 @pytest.mark.usefixtures("without_xla")
-def test_a_finished_run_refuses_logs_that_differ_in_anything(tmp_path):
+def test_changed_logs_are_refused_though_play_has_overwritten_them(tmp_path):
+    flags = SMALL | dict(agent="dqn", env=Trap, run_dir=tmp_path, dataset_updates=2)
+    flags |= dict(num_envs=4, segment_steps=4, replay_capacity=64, max_env_steps=128)
+    run = muzero_tf.fit(dataset=logs(4), **flags)
+    assert muzero_tf.fit(dataset=logs(4), **flags) == run
+    with pytest.raises(muzero_tf.UserError, match="has changed since the run began"):
+        muzero_tf.fit(dataset=[x | {"actions": [2, 2]} for x in logs(4)], **flags)
+
+
+@pytest.mark.usefixtures("without_xla")
+@pytest.mark.parametrize("has_digest", [True, False])
+def test_a_finished_run_refuses_logs_that_differ_in_anything(has_digest, tmp_path, monkeypatch):
+    if not has_digest:  # As earlier releases stored it.
+        monkeypatch.setattr("muzero_tf.envs.logs.episodes.digest", lambda *_: "")
     flags = SMALL | dict(agent="dqn", env=Trap, max_env_steps=0, max_updates=2, run_dir=tmp_path)
     given = [each | {"infos": {"action_mask": [[1, 1, 1, 0]] * 3}} for each in logs(600)]
     run = muzero_tf.fit(dataset=given, **flags)

@@ -12,6 +12,7 @@ from gymnasium import spaces
 from muzero_tf.envs.spaces import Path, name_of, read_array, storable_key
 from muzero_tf.errors import UserError
 
+SCALES_IN_A_RANGE = 4  # The width of an entry's useful range, in its scale.
 _ROUNDING = 1e-5  # As a share of an entry's range, how far past its bound a logged action may lie.
 
 
@@ -45,6 +46,10 @@ class ActionVector:
     A category is an index. A continuous entry runs from 0 at its lower bound to 1 at its upper.
     Where there are both, the categories come first, and are held as floats.
 
+    An entry whose useful range is a small part of its bounds is not spread evenly. It stands for
+    `centre + scale * sinh(x)` with an even x, so that each magnitude of distance from the centre
+    gets a like share of the exploring and of the network's precision.
+
     Attributes:
         shape: the shape of the space's members, or for a Dict or a Tuple that of the vector.
         dtype: their type.
@@ -53,6 +58,8 @@ class ActionVector:
         continuous: whether any entries are quantities, and not categories.
         nested: the arrays of a Dict or a Tuple.
         mixed_categories: how many entries are categories, if others are quantities.
+        centres: each entry's centre, if any entry has a scale.
+        scales: each entry's scale, or 0 for one that is spread evenly.
     """
 
     shape: tuple[int, ...]
@@ -62,6 +69,8 @@ class ActionVector:
     continuous: bool
     nested: tuple[Part, ...] = ()
     mixed_categories: int = 0
+    centres: tuple[float, ...] = dataclasses.field(default=(), compare=False)
+    scales: tuple[float, ...] = dataclasses.field(default=(), compare=False)
 
     @classmethod
     def of(cls, space: Any) -> Self:
@@ -104,9 +113,43 @@ class ActionVector:
         ranges = np.array(self.high, float) - np.array(self.low, float)
         return np.where(np.arange(len(ranges)) < len(self.sizes), 1.0, ranges)
 
+    @functools.cached_property
+    def sinh_ends(self) -> np.ndarray:
+        """`[2, D]` the x of each entry's bounds. It means nothing for an entry without a scale."""
+        return self._to_x(np.array([self.low, self.high]))
+
+    @property
+    def useful_ranges(self) -> np.ndarray:
+        """`[2, D]` the ends of each entry's useful range, which without a scale are its bounds."""
+        bounds = np.array([self.low, self.high], float)
+        if not self.scales:
+            return bounds
+        ends = self.centres + np.outer([-0.5, 0.5], self.scales) * SCALES_IN_A_RANGE
+        return np.where(self.scales, ends, bounds)
+
+    @property
+    def useful_shares(self) -> np.ndarray:
+        """`[2, D]` the same in the agent's vector."""
+        return self._spread(np.outer([0, 1], self.highest), self.useful_ranges).astype(np.float32)
+
+    def _spread(self, even: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The agent's `[N, D]` vectors for these values, given those of entries without a scale."""
+        if not self.scales:
+            return even
+        spans = np.ptp(self.sinh_ends, axis=0)
+        uneven = (self._to_x(values) - self.sinh_ends[0]) / np.where(spans > 0, spans, 1)
+        return np.where(self.scales, uneven, even)
+
+    def _to_x(self, values: np.ndarray) -> np.ndarray:
+        return np.arcsinh((values - self.centres) / np.where(self.scales, self.scales, 1))
+
     def decode(self, action: np.ndarray) -> Any:
         """The member of the space that a `[D]` action stands for, or a batch for `[N, D]`."""
-        values = (self.low + action * self.units).clip(self.low, self.high)
+        values = self.low + action * self.units
+        if self.scales:
+            x = self.sinh_ends[0] + np.clip(action, 0, 1) * np.ptp(self.sinh_ends, axis=0)
+            values = np.where(self.scales, self.centres + self.scales * np.sinh(x), values)
+        values = values.clip(self.low, self.high)
         arrays = []
         for part in self.parts:
             own = values[..., part.entries].reshape(values.shape[:-1] + part.shape)
@@ -130,6 +173,7 @@ class ActionVector:
                 shown = np.array2string(given[steps[0]].reshape(part.shape), threshold=20)
                 raise UserError(f"{name} is {shown} at step {steps[0]}, which is outside its space")
             vectors[:, part.entries] = own
+        vectors = self._spread(vectors, self.low + vectors * self.units)
         return vectors.clip(0, self.highest).astype(np.float32 if self.continuous else np.int32)
 
     def draw(

@@ -10,6 +10,7 @@ import gymnasium
 import numpy as np
 
 from muzero_tf import seeding
+from muzero_tf.envs import rounding
 from muzero_tf.envs.adapters import old_gym, pettingzoo, vector_env
 from muzero_tf.envs.adapters.openspiel import OpenSpielEnv, describe, pass_on_warning
 from muzero_tf.envs.hangs import watchdog
@@ -83,6 +84,9 @@ class Environment:
                 self.close()
             raise
         self._all_legal = np.ones(self.spec.num_actions, bool)
+        self._rounding: dict[int, rounding.Rounding | None] = {
+            i: None for i, leaf in enumerate(self.spec.leaves) if leaf.origin
+        }
 
     def reset(self, seed: int) -> TimeStep:
         """Starts an episode. Its random opening moves, if any, are no part of it."""
@@ -225,6 +229,11 @@ class Environment:
                 legal = self._read_mask(observation, info, truncated)
                 self._to_play = self._read_player(info)
             encoded = self.spec.encode(observation, self._to_play)
+            if self._rounding:
+                self._rounding = {
+                    i: rounding.watched(self.spec.leaves[i], observation, encoded[i], last)
+                    for i, last in self._rounding.items()
+                }
             reward = _read_reward(reward)
             if self._steps and self._tally.metrics:
                 self._tally = self._tally.after(info)

@@ -34,6 +34,8 @@ class Leaf:
         channels_first: for three axes, whether the channels are the first and not the last.
         is_table: for three axes, whether the space looks like a table of quantities.
         is_stack: for four axes, whether the space looks like several pictures.
+        origin: what is subtracted before it is rounded to float32, so that a large reading keeps
+            its last digits: one number, or one per entry. It is empty if nothing needs rounding.
     """
 
     path: Path
@@ -45,6 +47,7 @@ class Leaf:
     channels_first: bool = False
     is_table: bool = dataclasses.field(default=False, compare=False)
     is_stack: bool = dataclasses.field(default=False, compare=False)
+    origin: tuple[float, ...] = dataclasses.field(default=(), compare=False)
 
     @functools.cached_property
     def name(self) -> str:
@@ -65,9 +68,22 @@ class Leaf:
             1 + _has_channels_first(self.shape[1:]) if self.is_stack else int(self.channels_first)
         )
 
+    @functools.cached_property
+    def origins(self) -> np.ndarray | None:
+        """`[*shape]` int64 or float64, unless all are 0."""
+        return np.reshape(self.origin, self.shape) if any(self.origin) else None
+
     def encode(self, observation: Any, batch: tuple[int, ...] = ()) -> np.ndarray:
         """Copies this leaf out of a whole observation. Categories come to count from 0."""
-        given = read_array(observation, self.path, batch + self.shape, self.name, np.float32)
+        path, shape = self.path, batch + self.shape
+        if self.origins is not None:
+            raw = read_array(observation, path, shape, self.name)
+            # NumPy would subtract a signed integer from an unsigned one in floats.
+            observation, path = (
+                (raw.astype(int) if raw.dtype.kind == "u" else raw) - self.origins,
+                (),
+            )
+        given = read_array(observation, path, shape, self.name, np.float32)
         if self.dtype == "float32" or (given.dtype == self.dtype and not self.sizes):
             return given.astype(self.dtype)
         index = given.reshape(*batch, -1) - np.array(self.starts or 0)
@@ -80,11 +96,13 @@ class Leaf:
 
     def decode(self, values: np.ndarray) -> np.ndarray:
         """The environment's own values, from `[..., *shape]` encoded ones."""
+        if self.origins is not None:
+            return values.astype(self.origins.dtype) + self.origins
         return values + np.reshape(self.starts, self.shape) if self.sizes else values
 
 
 def read_array(
-    nest: Any, path: Path, shape: tuple[int, ...], name: str, floats: type = np.float64
+    nest: Any, path: Path, shape: tuple[int, ...], name: str, floats: type | None = np.float64
 ) -> np.ndarray:
     """The finite numbers of this shape that `path` leads to. Raises `UserError` for all else."""
     try:
@@ -98,7 +116,7 @@ def read_array(
     if given.shape != shape:
         raise UserError(f"{name} has shape {given.shape}, but its space has {shape}")
     if given.dtype.kind == "f":
-        if given.dtype != floats:
+        if floats and given.dtype != floats:
             with np.errstate(over="ignore"):  # An overflow becomes infinite, and is reported.
                 given = given.astype(floats)
         if np.count_nonzero(np.isfinite(given)) < given.size:  # Quicker than `all`.

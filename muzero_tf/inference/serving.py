@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -12,6 +13,7 @@ from muzero_tf.core.contract import Policy, Signature
 from muzero_tf.envs.actions import Part
 from muzero_tf.envs.spaces import Leaf, Observation, name_of
 from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.ops import portable
 
 
 def policy_signature(policy: Policy, spec: EnvSpec, sample: bool = False) -> Signature:
@@ -143,7 +145,9 @@ def _legal_action(spec: EnvSpec, action: tf.Tensor, legal: tf.Tensor) -> tf.Tens
 
 
 def _lowest(leaf: Leaf) -> np.ndarray:
-    """Zeros, or each first category, in the type of the leaf's input."""
+    """What is encoded as zeros, in the type of the leaf's input."""
+    if leaf.origins is not None:
+        return leaf.origins
     if leaf.sizes:
         return np.array(leaf.starts, np.int64).reshape(leaf.shape)
     return np.zeros(leaf.shape, leaf.dtype)
@@ -151,7 +155,8 @@ def _lowest(leaf: Leaf) -> np.ndarray:
 
 def _encoded(leaf: Leaf, values: tf.Tensor) -> tf.Tensor:
     """`Leaf.encode`, in the graph."""
-    return tf.cast(values - _lowest(leaf), tf.int32) if leaf.sizes else values
+    is_shifted = leaf.sizes or leaf.origins is not None
+    return tf.cast(values - _lowest(leaf), leaf.dtype) if is_shifted else values
 
 
 def _decoded(spec: EnvSpec, action: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -165,11 +170,20 @@ def _decoded(spec: EnvSpec, action: tf.Tensor) -> dict[str, tf.Tensor]:
             np.dtype(part.dtype).kind == "f",
             max(map(abs, vector.low + vector.high)) > 2**24,
         )
-        kind = np.float64 if part.dtype == "float64" or (wide and not is_float) else np.float32
+        kind: Any = np.float64 if part.dtype == "float64" or (wide and not is_float) else np.float32
         low, high, units = (
             np.array(x, kind)[part.entries] for x in (vector.low, vector.high, vector.units)
         )
-        values = tf.clip_by_value(low + tf.cast(action[:, part.entries], kind) * units, low, high)
+        shares = tf.cast(action[:, part.entries], kind)
+        values = low + shares * units
+        if any(vector.scales[part.entries]):
+            first, last, centres, scales = (
+                np.array(x, kind)[part.entries]
+                for x in (*vector.sinh_ends, vector.centres, vector.scales)
+            )
+            x = first + tf.clip_by_value(shares, 0, 1) * (last - first)
+            values = tf.where(scales > 0, centres + scales * portable.sinh(x), values)
+        values = tf.clip_by_value(values, low, high)
         values = tf.cast(values if is_float else tf.round(values), part.dtype)
         arrays[name] = tf.reshape(values, [-1, *part.shape])
     return arrays

@@ -20,7 +20,7 @@ from muzero_tf.envs.logs import declared_spaces, minari_files
 from muzero_tf.envs.logs import episodes as logs
 from muzero_tf.envs.logs.episodes import LoggedEpisode
 from muzero_tf.envs.normalizers import without_normalizers
-from muzero_tf.envs.probes import sharing
+from muzero_tf.envs.probes import sharing, units
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import EnvironmentCrash, UserError
@@ -73,7 +73,7 @@ def for_new_run(given: Mapping[str, Any], passed: Passed, trusted: bool = True) 
     _refuse_secrets(run)
     if not given.get("dataset"):
         found = _find(run, passed, trusted)
-        return Inputs(discover_spec(found), found)
+        return Inputs(units.found_by_play(found, discover_spec(found)), found)
     # The logs come first, since an environment may change the working folder.
     episodes, own_spaces, _ = _read(given["dataset"], passed)
     source = _find(run, passed, trusted) if run.env else None
@@ -97,11 +97,20 @@ def for_new_run(given: Mapping[str, Any], passed: Passed, trusted: bool = True) 
             raise
         both = f"\n  The dataset's spaces: {own_spaces}\n  Those of {run.env}: {spaces}"
         raise UserError(f"{error}{both}") from None
+    if playable and plays:
+        spec = units.found_by_play(playable, spec)
+    else:
+        spec = units.found_in_logs(episodes, spec)
+    if any(x.origins is not None for x in spec.leaves) or (
+        spec.action_vector and spec.action_vector.scales
+    ):
+        logged = logs.encoded(episodes, spec, spaces[0])
     steps, mean = sum(len(x.reward) for x in logged), np.mean([x.reward.sum() for x in logged])
     earned = "" if spec.two_player else f", whose mean return is {mean:.4g}"
     _log.info(
         "The dataset has %s steps in %s episodes%s.", f"{steps:,}", f"{len(logged):,}", earned
     )
+    spec = dataclasses.replace(spec, logs_digest=logs.digest(episodes, spec))
     return Inputs(spec, playable, logs=logged)
 
 
@@ -112,8 +121,21 @@ def for_resume(run: RunConfig, plays: bool, spec: EnvSpec, passed: Passed, trust
     if source and (plays or _works(source, run)):
         found = discover_spec(source)
         found.require(spec, source.name)
-        return Inputs(dataclasses.replace(spec, vector_size=found.vector_size), source)
+        return Inputs(
+            dataclasses.replace(spec, vector_size=found.vector_size, time_limit=found.time_limit),
+            source,
+        )
     return Inputs(spec, None)
+
+
+def with_spec(inputs: Inputs, spec: EnvSpec) -> Inputs:
+    """For a spec of the same spaces, whose actions may be spread otherwise over their bounds."""
+    old, new, logged = inputs.spec.action_vector, spec.action_vector, inputs.logs
+    if old and new and (old.centres, old.scales) != (new.centres, new.scales):
+        logged = [
+            x._replace(action=new.encode(old.decode(x.action), len(x.action))) for x in logged
+        ]
+    return dataclasses.replace(inputs, spec=spec, logs=logged)
 
 
 def with_scorer(inputs: Inputs, run: RunConfig, passed: Passed, trusted: bool = True) -> Inputs:
@@ -141,11 +163,13 @@ def with_copies_tried(inputs: Inputs, given: Mapping[str, Any]) -> Inputs:
     reason = inputs.source and sharing.why_only_one_copy(inputs.source, inputs.spec)
     if not reason:
         return inputs
-    if given.get("num_envs", 1) != 1:
-        asked = f"This run asks for --num_envs={given['num_envs']}, perhaps through its --config."
-        raise UserError(f"{reason} {asked} {sharing.REMEDY}")
-    if "num_envs" not in given:
+    if (count := given.get("num_envs")) is None:
         _log.warning("%s So this run plays one. %s", reason, sharing.REMEDY)
+    elif 1 < count <= given.get("env_processes", 0):  # Each copy has a process of its own.
+        return inputs
+    elif count > 1:
+        asked = f"This run asks for --num_envs={count}, perhaps through its --config."
+        raise UserError(f"{reason} {asked} {sharing.REMEDY}")
     return dataclasses.replace(inputs, spec=dataclasses.replace(inputs.spec, one_copy=True))
 
 

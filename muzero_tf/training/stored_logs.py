@@ -25,8 +25,12 @@ def require_unchanged(
     if passed is None and (not name or name.startswith("<") or not minari_files.exists(name)):
         return
     episodes = (passed or minari_files.read(name)).episodes
+    cause = ""
     try:
-        is_same, cause = _is_in_replay(directory, config, spec, episodes), ""
+        if spec.logs_digest:
+            is_same = logs.digest(episodes, spec) == spec.logs_digest
+        else:  # Earlier releases stored none.
+            is_same = _is_in_replay(directory, config, spec, episodes)
     except UserError as error:
         is_same, cause = False, f"\n  {error}"
     if not is_same:

@@ -19,12 +19,13 @@ from muzero_tf.core.acting.history import (
 )
 from muzero_tf.core.learning.scales import Scales
 from muzero_tf.envs import features
+from muzero_tf.envs.actions import ActionVector
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks import layers, torsos
 from muzero_tf.networks.distributions import Categorical, Distribution, Gaussian, over_vectors
 from muzero_tf.networks.moments import RunningMoments
 
-_FIRST_STD = 0.25  # As a share of an action's range.
+_FIRST_STD = 0.25  # As a share of an action's useful range.
 _OBSERVATION_LIMIT = 10.0  # Standard deviations.
 
 
@@ -62,11 +63,16 @@ def distribution(spec: EnvSpec, policy: tf.Tensor) -> Distribution:
     """The distribution over actions that `Outputs.policy` stands for."""
     if spec.action_vector is None:
         return Categorical(policy)
-    return over_vectors(policy, spec.action_vector.sizes, _gaussian)
+    return over_vectors(
+        policy, spec.action_vector.sizes, functools.partial(_gaussian, spec.action_vector)
+    )
 
 
-def _gaussian(mean: tf.Tensor, log_std: tf.Tensor) -> Gaussian:
-    return Gaussian((1 + mean) / 2, _FIRST_STD * tf.exp(log_std))
+def _gaussian(vector: ActionVector, mean: tf.Tensor, log_std: tf.Tensor) -> Gaussian:
+    """It narrows only slowly, so it starts on each entry's useful range."""
+    low, high = vector.useful_shares[:, len(vector.sizes) :]
+    std = (high - low) * _FIRST_STD * tf.exp(log_std)
+    return Gaussian(low + (high - low) * (1 + mean) / 2, std)
 
 
 class Tower(keras.Layer):

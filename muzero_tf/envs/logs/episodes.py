@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -9,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from muzero_tf.envs.actions import Part
 from muzero_tf.envs.environment import mask_in
-from muzero_tf.envs.spaces import Observation, Path, name_of, read_array, space_at, stacked
+from muzero_tf.envs.spaces import Leaf, Observation, Path, name_of, read_array, space_at, stacked
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import NonFiniteError, UserError
 
@@ -73,6 +75,21 @@ def label(episodes: list[dict[str, Any]]) -> str:
     return f"<{len(episodes)} episodes from Python, {digest.hexdigest()[:8]}>"
 
 
+def digest(episodes: list[dict[str, Any]], spec: EnvSpec) -> str:
+    """A hash of all that is learned from, whatever holds it and however it is then encoded."""
+    found, (seen, taken) = hashlib.sha256(), _arrays(spec)
+    for episode, read in zip(episodes, encoded(episodes, spec, None), strict=True):
+        given, steps = _arranged(episode, spec), len(read.reward)
+        arrays = [_column(given["observations"], x, (steps + 1, *y), z) for x, y, z in seen]
+        arrays += [_column(given["actions"], x, (steps, *y), z) for x, y, z in taken]
+        arrays += [read.reward, read.legal_actions, read.to_play]
+        found.update(f"{steps} {read.terminated}".encode())
+        kinds = ["u1" if leaf.dtype == "uint8" else "<f8" for leaf in spec.leaves[: len(seen)]]
+        for values, kind in itertools.zip_longest(arrays, kinds, fillvalue="<f8"):
+            found.update(np.asarray(values, kind).tobytes())
+    return found.hexdigest()
+
+
 def conventions(episodes: list[dict[str, Any]]) -> dict[str, bool]:
     """What the logs say of masks and players, as the keywords of `EnvSpec.of`."""
     return {
@@ -92,6 +109,14 @@ def encoded(episodes: list[dict[str, Any]], spec: EnvSpec, space: Any) -> list[L
                 f"Episode {number} of the dataset, counting from 0: {error}."
             ) from None
     return logged
+
+
+def raw(episodes: list[dict[str, Any]], spec: EnvSpec, key: str, array: Leaf | Part) -> np.ndarray:
+    """`[N, ...]` one array of the "observations" or the "actions" of episodes that fit `spec`."""
+    nests = (_arranged(each, spec)[key] for each in episodes)
+    return np.concatenate(
+        [np.asarray(functools.reduce(operator.getitem, array.path, x)) for x in nests]
+    )
 
 
 def _by_key(infos: Any, number: int) -> dict[str, Any]:

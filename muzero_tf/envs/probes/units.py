@@ -1,0 +1,33 @@
+"""Gives a spec the origins of its observations and the useful ranges of its actions."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from muzero_tf.envs.logs import episodes as logs
+from muzero_tf.envs.probes import action_range, origins
+from muzero_tf.envs.source import EnvSource
+from muzero_tf.envs.spec import EnvSpec
+
+
+def found_by_play(source: EnvSource, spec: EnvSpec) -> EnvSpec:
+    """It plays only where the types or the bounds leave a doubt."""
+    spec = origins.found_by_play(source, spec)
+    if not spec.action_vector:
+        return spec
+    vector = action_range.focused(spec.action_vector, action_range.found_by_play(source, spec))
+    return dataclasses.replace(spec, action_vector=vector)
+
+
+def found_in_logs(episodes: list[dict[str, Any]], spec: EnvSpec) -> EnvSpec:
+    """For a run that does not play. The episodes must fit the spec."""
+    readings = (logs.raw(episodes, spec, "observations", x) for x in origins.quantities(spec))
+    spec = origins.with_origins(spec, readings)
+    if not (vector := spec.action_vector):
+        return spec
+    parts = sorted(vector.parts, key=lambda part: part.first)
+    taken = [logs.raw(episodes, spec, "actions", part) for part in parts]
+    actions = np.concatenate([x.reshape(len(x), -1) for x in taken], axis=1, dtype=float)
+    vector = action_range.focused(vector, action_range.found_in_logs(vector, actions))
+    return dataclasses.replace(spec, action_vector=vector)

@@ -9,6 +9,7 @@ from muzero_tf.agents import registry
 from muzero_tf.config import presets
 from muzero_tf.config.options import Sourced, as_text
 from muzero_tf.envs import arguments
+from muzero_tf.envs.probes import action_range
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 from muzero_tf.storage import migrations
@@ -17,27 +18,34 @@ from muzero_tf.training.settings import Settings, require_trust
 
 _BUDGETS = ("max_env_steps", "schedule_steps", "max_updates", "dataset", "dataset_updates")
 
+_WARM = "suits a warm start"
+
 _log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
 class WarmStart:
-    """The best checkpoint of the run in `folder`."""
+    """The best checkpoint of the run in `folder`, and whether that clearly beat random play."""
 
     folder: str
     flags: Mapping[str, Any]
     spec: EnvSpec | None
     weights: Mapping[str, Any]
+    beat_random: bool
 
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> Self:
         """Refuses a run that names code, unless the user trusts it."""
         folder = given["init_from"]
-        checkpoints = RunDirectory.existing(folder, "init_from").checkpoints
+        directory = RunDirectory.existing(folder, "init_from")
+        checkpoints, summary = directory.checkpoints, directory.read_summary()
         saved = checkpoints.read_best() or checkpoints.read_latest()
         require_trust(saved["flags"], given, folder)
         spec = saved["spec"] and EnvSpec.from_json(saved["spec"])
-        return cls(folder, saved["flags"], spec, saved["weights"])
+        score, by_chance = summary.get("final_return"), summary.get("random_return")
+        margin = 2 * (summary.get("standard_error") or 0)
+        beat_random = score is not None and by_chance is not None and score - by_chance > margin
+        return cls(folder, saved["flags"], spec, saved["weights"], beat_random)
 
     def subject(self, given: Mapping[str, Any]) -> dict[str, Sourced]:
         """The agent and the environment, where they were not given."""
@@ -79,14 +87,14 @@ class WarmStart:
             taken = {k: stored[k] for k, x in options.items() if x.fixed and k not in own}
         if stored.get("num_envs") == 1 or (self.spec and self.spec.vector_size):
             taken.pop("num_envs", None)  # That was the old environment's doing.
-        warm = {
-            k: Sourced(x, "suits a warm start")
-            for k, x in config_type.for_warm_start(taken).items()
-        }
+        if stored.get("robust_scales") and stored["recipe"] != "none":
+            for name in ("reward_offset", "offset_steps"):  # The recipe works them out again.
+                taken.pop(name, None)
+        warm = {k: Sourced(x, _WARM) for k, x in config_type.for_warm_start(taken).items()}
         return {name: self._sourced(value) for name, value in taken.items()} | warm
 
     def spec_for(self, found: EnvSpec | None, name: str) -> EnvSpec | None:
-        """The new environment's spec, with the scales of the old one's observations."""
+        """The new environment's spec, with the old one's scales of observations and actions."""
         if found is None or self.spec is None:
             if found or self.spec:
                 raise UserError(f"--init_from={self.folder} is a run of {self.flags['agent']}.")
@@ -95,7 +103,18 @@ class WarmStart:
             found.as_played_by(self.spec, name)
         except UserError as error:
             raise UserError(f"--init_from={self.folder} does not fit. {error}") from None
-        return dataclasses.replace(found, leaves=self.spec.leaves)
+        pairs = zip(self.spec.leaves, found.leaves, strict=True)
+        leaves = tuple(dataclasses.replace(old, origin=new.origin) for old, new in pairs)
+        vector, old_vector = found.action_vector, self.spec.action_vector
+        if vector and old_vector and action_range.are_alike(vector, old_vector):
+            vector = old_vector
+        return dataclasses.replace(found, leaves=leaves, action_vector=vector)
+
+    def cold(self, settings: Settings) -> Settings:
+        """These settings, without those that only suit trained weights."""
+        warm = [k for k, x in settings.origins.items() if x == _WARM and k not in settings.replaced]
+        agent = dataclasses.replace(settings.agent, **{name: self.flags[name] for name in warm})
+        return dataclasses.replace(settings, agent=agent)
 
     def fitted(self, fresh: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
         """A new learner's weights, replaced by the old wherever the network has the same part."""
@@ -123,7 +142,7 @@ class WarmStart:
             )
         if new:
             sentence = "%s lacks %d of this run's weights, such as %s. They start anew.%s"
-            _log.warning(sentence, self.folder, len(new), new[0], cause)
+            _log.info(sentence, self.folder, len(new), new[0], cause)
         return {**fresh, **{path: self.weights[path] for path in shared}}
 
     def _sourced(self, value: Any) -> Sourced:

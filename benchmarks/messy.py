@@ -25,7 +25,7 @@ EPISODES = 50
 class Case(NamedTuple):
     """`warning` must be said, and no other. `scored_on` names another environment to serve."""
 
-    goal: float | None
+    goal: float
     stop: float | None = None
     warning: str = ""
     scored_on: str = ""
@@ -34,11 +34,10 @@ class Case(NamedTuple):
 PERFECT = Case(9.9, 10)
 CASES = {
     **dict.fromkeys(("Match", "HugePenalty", "PriceTable", "Gauge", "Lamps"), PERFECT),
-    **dict.fromkeys(("stacked_pictures", "Wanderer", "NumberedMachines"), PERFECT),
+    **dict.fromkeys(("stacked_pictures", "Wanderer", "NumberedMachines", "Clocks"), PERFECT),
     "RewardSpike": Case(9.9, 10, "reward was 1e+09"),
     "SensorSpike": Case(9.9, 10, "was 1e+09"),
     "Wage": Case(1009.9, 1010),
-    "Clocks": Case(None, None, "observation holds numbers such as"),
     "Order": Case(-1.0, -0.7),
     "Orchard": Case(10, 10),
     "Gamble": Case(0.5),
@@ -51,7 +50,7 @@ CASES = {
 
 def row(name: str, agent: str, envs) -> str:
     case, said = CASES[name], io.StringIO()
-    steps = 30_000 if case.stop is not None else 10_000 if case.goal else 2000
+    steps = 30_000 if case.stop is not None else 10_000
     with contextlib.redirect_stderr(said):
         flags = dict(max_env_steps=steps, stop_at_return=case.stop, quiet=True)
         run = muzero_tf.fit(env=f"messy_envs:{name}", agent=agent, run_dir=name, **flags)
@@ -59,7 +58,7 @@ def row(name: str, agent: str, envs) -> str:
     act = functools.partial(loaded.act, sample=name == "Corridor")
     with contextlib.chdir("."), contextlib.closing(getattr(envs, case.scored_on or name)()) as env:
         score = default_tasks.play(env, EPISODES, act, loaded.reset)["score"]
-    right = case.goal is None or score >= case.goal
+    right = score >= case.goal
     if name == "Gamble" and agent == "muzero":
         values = loaded.plan(0).q_values
         notes.append(f"first actions are worth {values[0]:.2f} and {values[1]:.2f}")

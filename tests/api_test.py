@@ -88,28 +88,31 @@ def test_a_loaded_agent_acts_and_checks_its_input(run):
 @pytest.mark.usefixtures("without_xla")
 def test_a_run_shorter_than_its_warm_up_is_scored_though_episodes_never_end(tmp_path, capsys):
     flags = dict(env=lambda: Drift(limit=None), max_env_steps=1, max_eval_episode_steps=7, seed=1)
-    run = muzero_tf.fit(**TINY | flags, run_dir=tmp_path)
-    assert run.updates == 0 and run.best_return < 0
-    warnings = capsys.readouterr().err
-    assert "--max_eval_episode_steps=7" in warnings and "the agent is untrained" in warnings
-    assert muzero_tf.load(run).value([0, 0]) == pytest.approx(0, abs=1e-4)
+    with pytest.raises(UserError, match=r"the agent is untrained.*Raise --max_env_steps"):
+        muzero_tf.fit(**TINY | flags, run_dir=tmp_path)
+    result = runs.summary(tmp_path)
+    assert (result["status"], result["updates"]) == ("untrained", 0) and result["final_return"] < 0
+    (warning,) = result["warnings"]
+    assert "--max_eval_episode_steps=7" in warning and warning in capsys.readouterr().err
+    assert muzero_tf.load(tmp_path).value([0, 0]) == pytest.approx(0, abs=1e-4)
+    run = muzero_tf.fit(**TINY | flags | dict(max_env_steps=64), run_dir=tmp_path)
+    assert (run.status, run.warnings) == ("finished", [warning]) and run.updates
 
 
 @pytest.mark.usefixtures("without_xla")
 def test_another_factory_of_the_same_name_is_not_taken_for_the_run_s(tmp_path):
     one, another = (lambda make=make: make() for make in (Drift, ThreeEndings))
-    muzero_tf.fit(**TINY | dict(env=one, max_env_steps=1), run_dir=tmp_path)
+    muzero_tf.fit(**TINY | dict(env=one, max_env_steps=64), run_dir=tmp_path)
     with pytest.raises(UserError, match="does not have the spaces"):
-        muzero_tf.fit(**TINY | dict(env=another, max_env_steps=1), run_dir=tmp_path)
+        muzero_tf.fit(**TINY | dict(env=another, max_env_steps=64), run_dir=tmp_path)
 
 
 @pytest.mark.usefixtures("without_xla")
-def test_a_clipped_reward_is_warned_of_once(tmp_path, capsys):
+def test_rewards_past_a_support_that_was_asked_for_stop_the_run(tmp_path):
     generous = functools.partial(Drift, lambda env: setattr(env, "reward", 100))
-    muzero_tf.fit(
-        **TINY | dict(env=generous, max_env_steps=64, normalize_rewards=False), run_dir=tmp_path
-    )
-    assert capsys.readouterr().err.count("reward of size 100 is clipped to 34.59") == 1
+    with pytest.raises(UserError, match=r"reward of size 100 is clipped to 34\.59"):
+        muzero_tf.fit(**TINY | dict(env=generous, normalize_rewards=False), run_dir=tmp_path)
+    assert runs.summary(tmp_path)["status"] == "failed"
 
 
 def spoil(attribute, env):

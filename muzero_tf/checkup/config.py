@@ -14,6 +14,8 @@ class CheckConfig(Options):
 
     env: str = option("", "The environment, named as for `train`.")
     env_kwargs: str = option("", ENV_KWARGS_HELP, read=arguments.as_json)
+    action_repeat: int = option(1, "As for `train`.", at_least=1)
+    max_episode_steps: int | None = option(None, "As for `train`.", at_least=1)
     steps: int = option(20_000, "Steps of random play, at most.", at_least=1)
     seconds: float = option(20.0, "Seconds of random play, at most.", above=0)
     env_timeout_seconds: float = option(limits.DEFAULT_SECONDS, limits.HELP, above=0)

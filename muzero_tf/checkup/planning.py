@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from muzero_tf.checkup.findings import Finding
+from muzero_tf.envs.probes.finding import Finding, Level
 from muzero_tf.envs.simulators.audit import audit
 from muzero_tf.envs.simulators.fairness import Undeclared
 from muzero_tf.envs.source import EnvSource
@@ -26,7 +26,7 @@ def planning_findings(source: EnvSource, spec: EnvSpec) -> Iterator[Finding]:
         symmetries, doubts = verified(source, spec)
     except (UserError, EnvironmentCrash) as error:
         # A method of that name which cannot be read may be meant for something else.
-        level = "error" if isinstance(error, WrongSymmetry) else "warning"
+        level: Level = "error" if isinstance(error, WrongSymmetry) else "warning"
         yield Finding(level, "symmetries", str(error))
         return
     if doubts:

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 import filelock
 
-from muzero_tf import files
+from muzero_tf import files, tensorflow_setup
 from muzero_tf.config import flagfile
 from muzero_tf.config.options import as_text
 from muzero_tf.errors import UserError
@@ -197,4 +197,4 @@ def _versions() -> dict[str, str | None]:
             versions[package] = importlib.metadata.version(package)
         except importlib.metadata.PackageNotFoundError:
             versions[package] = None
-    return versions
+    return versions | {"tensorflow": tensorflow_setup.tensorflow_version()}

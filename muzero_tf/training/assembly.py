@@ -14,7 +14,7 @@ from muzero_tf.reporting.metrics_log import MetricsLog
 from muzero_tf.reporting.reporter import Reporter
 from muzero_tf.reporting.summaries import Summaries
 from muzero_tf.storage.run_directory import RunDirectory
-from muzero_tf.training import devices, memory, sizes
+from muzero_tf.training import carry_over, devices, memory, sizes
 from muzero_tf.training.env_worker import EnvWorkerSpec
 from muzero_tf.training.inputs import Inputs
 from muzero_tf.training.interrupts import Interrupts
@@ -35,6 +35,7 @@ def run(
     start: WarmStart | None,
     directory: RunDirectory,
     began: float,
+    warnings: list[str],
     callback: Callback | None = None,
 ) -> None:
     """Trains in `directory`. What can refuse the request is built before the folder is touched."""
@@ -43,9 +44,15 @@ def run(
         private_ray = settings.run.num_actors and not settings.run.cluster
         local_actors = settings.run.num_actors + 1 if private_ray else 0
         memory.check_replay_fits(worker_spec.agent.replay_bytes(), local_actors)
-    learner = worker_spec.agent.make_learner(settings.run.seed, devices.make_strategy(settings.run))
+    strategy, weights = devices.make_strategy(settings.run), None
+    if start and inputs:
+        assert isinstance(worker_spec, EnvWorkerSpec)
+        if (weights := carry_over.starting_weights(start, worker_spec, inputs)) is None:
+            settings, start = start.cold(settings), None
+            worker_spec = _make_worker_spec(settings, inputs)
+    learner = worker_spec.agent.make_learner(settings.run.seed, strategy)
     if start:
-        learner.start_from(start.fitted(learner.get_weights(), settings), start.flags)
+        learner.start_from(weights or start.fitted(learner.get_weights(), settings), start.flags)
     if inputs and inputs.logs:
         assert isinstance(worker_spec, EnvWorkerSpec)
         extras = worker_spec.agent.logged_extras
@@ -72,7 +79,7 @@ def run(
         reporter = _make_reporter(settings, directory, progress, state["event_files"])
         stack.callback(reporter.close)
         parts = (worker_spec, directory, learner, transport, reporter, interrupts)
-        runner = Runner(*parts, progress, state["published"], began, callback)
+        runner = Runner(*parts, progress, state["published"], began, warnings, callback)
         del state  # It holds a copy of replay's newest rows.
         runner.run()
 

@@ -14,12 +14,14 @@ from muzero_tf.envs import arguments
 from muzero_tf.envs import source as env_source
 from muzero_tf.envs.hangs import watchdog
 from muzero_tf.envs.opponents import matches
-from muzero_tf.envs.probes import observations
+from muzero_tf.envs.probes import trial
+from muzero_tf.envs.probes.findings import findings
 from muzero_tf.envs.simulators.audit import audit
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.symmetries.verification import verified
 from muzero_tf.errors import UserError
 from muzero_tf.reporting import console
+from muzero_tf.reporting.warning_log import keeping_warnings
 from muzero_tf.storage.run_directory import RunDirectory, is_complete
 from muzero_tf.training import edits, inputs, memory, recipes, sizes, stored_logs
 from muzero_tf.training.config import RunConfig
@@ -27,6 +29,9 @@ from muzero_tf.training.inputs import Inputs, Passed
 from muzero_tf.training.progress import Callback, Run
 from muzero_tf.training.settings import Settings, changes, refuse_unused
 from muzero_tf.training.warm_start import WarmStart
+
+_TRIAL_STEPS, _TRIAL_SECONDS = 400, 3.0
+_GAME_TRIAL_STEPS = 6000  # Most games pay only at their end, and each seat must be paid often.
 
 _log = logging.getLogger(__name__)
 
@@ -61,6 +66,9 @@ def train(
         stack.enter_context(console.showing_logs(asked.quiet))
         stack.enter_context(_explaining_file_errors(directory))
         stack.enter_context(watchdog.watching(asked.call_limits()))
+        warnings = stack.enter_context(
+            keeping_warnings(directory.read_summary().get("warnings", ()))
+        )
         if directory.can_resume():
             given = edits.edited_flags(directory, given) | given
             settings, found, start = resumed_run(given, passed or {})
@@ -90,7 +98,7 @@ def train(
         tensorflow_setup.start(searches="num_simulations" in settings.agent.options())
         from muzero_tf.training import assembly
 
-        assembly.run(settings, found, start, directory, began, callback)
+        assembly.run(settings, found, start, directory, began, warnings, callback)
         return _result(directory)
 
 
@@ -154,12 +162,6 @@ def new_run(given: Mapping[str, Any], passed: Passed | None = None) -> Launch:
     inherited = start.inherited(given) if start else {}
     asked = RunConfig.from_values(given)
     asked.check_request(given)
-    if start and (learned := start.flags.get("action_repeat", 1)) != asked.action_repeat:
-        _log.warning(
-            "The weights were learned with --action_repeat=%d. A step now has another length, so "
-            "their values, the discount and any --max_episode_steps mean something else.",
-            learned,
-        )
     origins = {name: flag.origin for name, flag in subject.items()}
     if asked.has_own_tasks:
         if start:
@@ -172,7 +174,7 @@ def new_run(given: Mapping[str, Any], passed: Passed | None = None) -> Launch:
     found = inputs.for_new_run(given, passed, trusted="env" not in subject)
     found = inputs.with_copies_tried(found, given)
     spec = (start and start.spec_for(found.spec, asked.env or given["dataset"])) or found.spec
-    found = inputs.with_scorer(dataclasses.replace(found, spec=spec), asked, passed)
+    found = inputs.with_scorer(inputs.with_spec(found, spec), asked, passed)
     if found.scorer and (opponent := matches.training_opponent(asked.eval_opponent, *found.scorer)):
         given["eval_opponent"], origins["eval_opponent"] = (
             opponent,
@@ -183,8 +185,7 @@ def new_run(given: Mapping[str, Any], passed: Passed | None = None) -> Launch:
     found = _checked(found, settings)
     if found.source:
         remembers = getattr(settings.agent, "history", 0) or getattr(settings.agent, "lstm_size", 0)
-        for doubt in observations.doubts(found.source, spec, bool(remembers)):
-            _log.warning("%s", doubt.message)
+        _heed_findings(found.source, spec, bool(remembers))
         found = dataclasses.replace(found, spec=_tried(settings.agent, found.source, spec))
     return Launch(settings, found, start)
 
@@ -208,13 +209,26 @@ def _checked(found: Inputs, settings: Settings) -> Inputs:
     return found
 
 
+def _heed_findings(source: env_source.EnvSource, spec: EnvSpec, remembers: bool) -> None:
+    """Those that `check` prints, from a shorter trial."""
+    steps = _GAME_TRIAL_STEPS if spec.two_player and not spec.game else _TRIAL_STEPS
+    played = trial.play(source, steps, _TRIAL_SECONDS, spec=spec)
+    for level, topic, message in findings(played, remembers):
+        if level == "error" and topic != "failure":  # The run itself handles a failure.
+            raise UserError(f"{source.name}: {message}")
+        if level == "warning":
+            _log.warning("%s", message)
+        elif topic == "actions":
+            _log.info("%s", message)
+
+
 def _tried(agent: Any, source: env_source.EnvSource, spec: EnvSpec) -> EnvSpec:
     """Tests the symmetries that the run will rely on, and adds them."""
     if not getattr(agent, "symmetries", False):
         return spec
     symmetries, doubts = verified(source, spec)
     for doubt in doubts:
-        _log.warning("%s --symmetries=false leaves them all out.", doubt)
+        _log.warning("%s", doubt)
     return dataclasses.replace(spec, symmetries=symmetries)
 
 

@@ -70,6 +70,7 @@ class Run:
         standard_error: that of `final_return`.
         random_return: the score of uniformly random legal actions.
         info: by name, the mean of each of `--info_metrics` over those fresh episodes.
+        warnings: those that it printed, over all resumes.
     """
 
     run_dir: Path
@@ -83,6 +84,7 @@ class Run:
     standard_error: float | None = None
     random_return: float | None = None
     info: dict[str, float | None] = dataclasses.field(default_factory=dict, hash=False)
+    warnings: list[str] = dataclasses.field(default_factory=list, hash=False)
 
     def __fspath__(self) -> str:
         return str(self.run_dir)

@@ -48,6 +48,7 @@ class Runner:
         progress: Progress,
         published: Weights,
         began: float,
+        warnings: list[str],
         callback: Callback | None = None,
     ) -> None:
         self._worker_spec, self._run, self._agent = (
@@ -59,7 +60,7 @@ class Runner:
         self._reporter, self._interrupts = reporter, interrupts
         self._progress, self._published = progress, published
         self._clock_zero = began - progress.wall_seconds
-        self._saved_at = time.monotonic()
+        self._saved_at, self._warnings = time.monotonic(), warnings
         self._callback, self._asked_to_stop = callback, False
         self._second_thread = ThreadPoolExecutor(1)
         self._learning: Future[None] | None = None
@@ -93,6 +94,11 @@ class Runner:
         finally:
             watch.rescue = None
             self._second_thread.shutdown()
+        if cause := self._why_untrained(reason):
+            raise UserError(
+                f"The run {cause}, so the agent is untrained. It is saved. Raise --{reason}, and "
+                f"resume it with --run_dir={self._directory.name}."
+            )
 
     def _advance(self) -> None:
         """Learns a little, and does what falls due."""
@@ -218,17 +224,6 @@ class Runner:
     def _finish(self, reason: str) -> None:
         """Scores the last weights, and then the best again on episodes that did not choose it."""
         progress, judge = self._progress, self._judge
-        outcome = "is as it was given" if self._run.init_from else "is untrained"
-        if not progress.updates and 1 <= progress.update_credit < self._learner.updates_per_call:
-            _log.warning(
-                "The run earned fewer updates than --updates_per_call, so the agent %s. "
-                "Lower that, or raise the budget.",
-                outcome,
-            )
-        elif not progress.updates or self._learner.warming_up:
-            _log.warning(
-                "The run ended in its warm-up, so the agent %s. Raise its budget.", outcome
-            )
         judge.take_score(True, self._seconds)
         if judge.is_free and reason != "stop_at_return" and progress.scored_at != progress.step:
             judge.start(self._learner.get_weights())
@@ -237,7 +232,17 @@ class Runner:
         self._report_histograms()
         self._reporter.bar.advance_to(progress.step)
         self._call_back()
-        self._save("finished", stop_reason=reason, **judge.close_run(self._learner.get_weights()))
+        status = "untrained" if self._why_untrained(reason) else "finished"
+        self._save(status, stop_reason=reason, **judge.close_run(self._learner.get_weights()))
+
+    def _why_untrained(self, reason: str) -> str:
+        """Empty if the agent has learned, has another run's weights, or is as good as was asked."""
+        progress, learner = self._progress, self._learner
+        if self._run.init_from or reason in ("stop_at_return", "callback"):
+            return ""
+        if not progress.updates and 1 <= progress.update_credit < learner.updates_per_call:
+            return "earned fewer updates than --updates_per_call"
+        return "ended in its warm-up" if not progress.updates or learner.warming_up else ""
 
     def _call_back(self) -> None:
         """Shows the callback the newest line of `metrics.jsonl`, if it has not seen that."""
@@ -315,8 +320,7 @@ class Runner:
         counters = {"actor/games": progress.episodes}
         counters |= {f"{name}/size": len(table) for name, table in self._learner.tables.items()}
         values = self._reporter.report(progress.counts, self._seconds(), counters)
-        for topic, sentence in health.warnings(self._published, values):
-            self._reporter.warn_once(topic, sentence)
+        health.require_sound(self._published, values)
 
     def _report_histograms(self) -> None:
         learner = self._learner
@@ -352,4 +356,5 @@ class Runner:
             "wall_seconds": self._seconds(),
             "best_return": best and best.score,
             "best_env_steps": best and best.env_steps,
+            "warnings": self._warnings,
         }

@@ -9,11 +9,13 @@ import pytest
 from gymnasium import spaces
 
 from examples.take_away import TakeAway
+from muzero_tf import UserError
 from muzero_tf.checkup import report
 from muzero_tf.checkup.config import CheckConfig
 from muzero_tf.envs import source
 from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.survey import Survey
+from muzero_tf.training import launch
 from tests import runs
 
 
@@ -54,11 +56,23 @@ class Missigned(TakeAway):
         return observation, reward * self.signs[mover], *rest
 
 
-def problems(env, **kwargs):
-    result = report.check(
-        CheckConfig.parse(dict(env=env, env_kwargs=json.dumps(kwargs), steps=600))
-    )
-    return [f"{x['level']}: {x['message']}" for x in result["findings"] if x["level"] != "ok"]
+class Declared(Missigned):
+    metadata = Missigned.metadata | {"pays_the_mover": True}
+
+
+class Solitary(TakeAway):
+    def step(self, action):
+        *outcome, info = super().step(action)
+        return *outcome, info | {"to_play": 0}
+
+
+def findings(env, steps=600, **kwargs):
+    config = CheckConfig.parse(dict(env=env, env_kwargs=json.dumps(kwargs), steps=steps))
+    return [f"{x['level']}: {x['message']}" for x in report.check(config)["findings"]]
+
+
+def problems(env, steps=600, **kwargs):
+    return [x for x in findings(env, steps, **kwargs) if not x.startswith("ok")]
 
 
 @pytest.mark.parametrize(
@@ -70,20 +84,43 @@ def problems(env, **kwargs):
         ("mask", "error: .*step 3.*allows no action"),
         ("raise", r"error: .*KeyError\('lost'\)\nTraceback"),
         ("seed", "warning: The seed is ignored"),
-        ("endless", "warning: There seems to be no time limit"),
-        ("end", "warning: .*report it as truncated"),
-        ("large", r"warning: .*scale, about 1e\+04"),
+        ("endless", "warning: .*There seems to be no time limit"),
         ("zero", "warning: Every reward"),
     ],
 )
 def test_each_fault_is_named(fault, expected):
-    first, *others = problems(f"{__name__}:Faulty", fault=fault)
+    steps = 10_000 if fault in ("endless", "zero") else 600
+    first, *others = problems(f"{__name__}:Faulty", steps, fault=fault)
     assert re.match(expected, first) and not any("no time limit" in other for other in others)
 
 
 @pytest.mark.parametrize("signs", [(1, -1), (-1, 1), (-1, -1)])
-def test_rewards_from_the_wrong_side_are_suspect(signs):
-    assert "signs are suspect" in problems(f"{__name__}:Missigned", signs=signs)[0]
+def test_rewards_from_the_wrong_side_stop_check_and_train_until_they_are_vouched_for(signs):
+    (problem,) = problems(f"{__name__}:Missigned", signs=signs)
+    assert re.match('error: .*signs are suspect.*{"pays_the_mover": True}', problem)
+    flags = dict(env=f"{__name__}:Missigned", env_kwargs=json.dumps({"signs": signs}))
+    with pytest.raises(UserError, match=re.escape(problem.removeprefix("error: "))):
+        launch.new_run(flags)
+    assert not problems(f"{__name__}:Declared", signs=signs)
+    assert launch.new_run(flags | {"env": f"{__name__}:Declared"}).inputs.spec.two_player
+
+
+def test_a_game_in_which_the_turn_never_passes_is_refused():
+    with pytest.raises(UserError, match="only one player ever moved"):
+        launch.new_run(dict(env=f"{__name__}:Solitary"))
+
+
+@pytest.mark.parametrize(
+    ("fault", "note"), [("end", "report it as truncated"), ("large", "ran from 0 to 1e+04")]
+)
+def test_what_does_no_harm_is_only_noted(fault, note):
+    found = findings(f"{__name__}:Faulty", fault=fault)
+    assert all(x.startswith("ok") for x in found) and any(note in x for x in found)
+
+
+def test_actions_can_be_repeated_as_in_training():
+    config = CheckConfig(env=f"{__name__}:Faulty", steps=60, action_repeat=5)
+    assert "60 ended, after 1 steps." in [x["message"] for x in report.check(config)["findings"]]
 
 
 @pytest.mark.parametrize(
@@ -97,7 +134,7 @@ def test_rewards_from_the_wrong_side_are_suspect(signs):
     ],
 )
 def test_a_sound_environment_has_no_problem(env):
-    assert [problem for problem in problems(env) if "steps per second" not in problem] == []
+    assert problems(env) == []
 
 
 @pytest.mark.slow

@@ -42,10 +42,21 @@ class Centred(gymnasium.ObservationWrapper):
     """A user's own normaliser, which no attribute gives away."""
 
     mean = 0.0
+    observation_space = gymnasium.spaces.Box(-99, 99, (1,))
 
     def observation(self, observation):
         self.mean += 0.1 * (observation - self.mean)
         return observation - self.mean
+
+
+class Coarse(habits.Stamped):
+    """It rounds a large number itself, to a few of float32's steps."""
+
+    def __init__(self):
+        super().__init__(1.7e9, np.float32)
+
+    def show(self):
+        return {"stamp": np.float32([self.base + 100 * self.cue])}
 
 
 @pytest.mark.parametrize(
@@ -55,15 +66,7 @@ class Centred(gymnasium.ObservationWrapper):
         (habits.Seats, "no seat is free"),
         (habits.normalised, "NormalizeObservation and NormalizeReward"),
         (lambda: Centred(habits.Echo()), "learns across episodes"),
-        (functools.partial(habits.Stamped, 10**12, np.int64), "observation['stamp'] holds numbers"),
-        (
-            functools.partial(habits.Stamped, 1.7e9, np.float64),
-            "observation['stamp'] holds numbers",
-        ),
-        (
-            functools.partial(habits.Stamped, 1.7e9, np.float32),
-            "observation['stamp'] holds numbers",
-        ),
+        (Coarse, "observation['stamp'] holds numbers"),
         (habits.without_velocities, "--history=3"),
     ],
 )
@@ -73,7 +76,7 @@ def test_train_and_check_name_the_habit(env, message, caplog, monkeypatch):
     assert (settings.agent.num_envs == 1) == (env in (habits.OneBench, habits.Seats))
     monkeypatch.setattr(habits, "subject", env, raising=False)
     monkeypatch.setattr(report, "_agents", lambda spec: {})
-    findings = report.check(CheckConfig(env="tests.habits:subject", steps=100))["findings"]
+    findings = report.check(CheckConfig(env="tests.habits:subject", steps=400))["findings"]
     assert any(message in x["message"] and x["level"] == "warning" for x in findings)
     assert all(x["level"] != "error" for x in findings) and not habits.Seats.open
 
@@ -85,12 +88,20 @@ def test_train_and_check_name_the_habit(env, message, caplog, monkeypatch):
         (habits.GlobalDice, {}),
         (Daytime, {}),
         (functools.partial(habits.Stamped, 10**6, np.int64), {}),
+        (functools.partial(habits.Stamped, 10**12, np.int64), {}),
         (habits.without_velocities, dict(history=1)),
         (habits.Seats, dict(num_envs=1)),
     ],
 )
 def test_a_sound_environment_raises_no_doubt(env, flags, caplog):
     assert not warnings_at_the_start(caplog, env, **flags)[1]
+
+
+def test_several_copies_of_one_simulator_are_refused_unless_each_has_a_process(caplog):
+    with pytest.raises(UserError, match=r"share one simulator.*--num_envs=4"):
+        warnings_at_the_start(caplog, habits.OneBench, num_envs=4)
+    settings, logged = warnings_at_the_start(caplog, habits.OneBench, num_envs=4, env_processes=4)
+    assert settings.agent.num_envs == 4 and not logged
 
 
 def test_an_exit_is_a_crash_and_a_game_that_would_cause_one_is_refused():

@@ -66,9 +66,9 @@ def test_check_fails_on_a_wrong_one_and_shows_the_moves():
     assert finding["level"] == "error" and "their counterparts" in finding["message"]
 
 
-def test_a_wrong_one_is_doubted_where_starts_are_random():
-    (doubt,) = verify(lambda: Mirrored(actions=(0, 1))).doubts
-    assert "probably wrong" in doubt
+def test_a_wrong_one_is_left_out_where_starts_are_random():
+    kept, (doubt,) = verify(lambda: Mirrored(actions=(0, 1)))
+    assert "probably wrong" in doubt and not kept
 
 
 class Lopsided(gymnasium.Env):
@@ -92,8 +92,8 @@ class Lopsided(gymnasium.Env):
 
 
 def test_rare_rewards_that_break_it_are_noticed_under_chance():
-    (doubt,) = verify(Lopsided).doubts
-    assert "its image always paid" in doubt
+    kept, (doubt,) = verify(Lopsided)
+    assert "its image always paid" in doubt and not kept
 
 
 @pytest.mark.parametrize(

@@ -138,7 +138,7 @@ class Collector:
             _log.info("A VectorEnv cannot play its episodes again, so all start anew.")
             return False
         if len(state["episodes"]["seeds"]) != self._envs.size:
-            _log.warning("The number of environments has changed, so all start new episodes.")
+            _log.info("The number of environments has changed, so all start new episodes.")
             return False
         self._memory = tuple(state["memory"][str(i)] for i in range(len(self._memory)))
         lost = self._episodes.replay(state["episodes"])

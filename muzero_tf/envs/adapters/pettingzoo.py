@@ -17,6 +17,7 @@ class AecAdapter(gymnasium.Env):
         self._game, agents = game, game.possible_agents
         modes = game.metadata.get("render_modes", ())
         self.metadata = {**game.metadata, "render_modes": [x for x in modes if x != "human"]}
+        self.metadata["pays_the_mover"] = True  # It says what each player gets.
         self.observation_space = game.observation_space(agents[0])
         self.action_space = game.action_space(agents[0])
         self._sets_rewards = False

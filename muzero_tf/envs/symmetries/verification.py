@@ -27,7 +27,7 @@ class WrongSymmetry(UserError):
 
 
 class Verified(NamedTuple):
-    """The symmetries, and a sentence on each that is in doubt."""
+    """The symmetries to train with, and a sentence on each that is left out."""
 
     symmetries: tuple[Symmetry, ...]
     doubts: list[str]
@@ -44,25 +44,23 @@ def verified(source: EnvSource, spec: EnvSpec) -> Verified:
     with contextlib.closing(Environment(source, spec)) as environment:
         if not (symmetries := declared.read(environment)):
             return Verified((), [])
-        episodes, doubts = _random_episodes(environment), []
+        episodes, doubts = _random_episodes(environment), dict[Symmetry, str]()
         for number, symmetry in enumerate(symmetries, 1):
             label = f"{source.name}: symmetry {number}, with the actions {list(symmetry.actions)},"
             if all(_holds(environment, symmetry, each, label) for each in episodes[:_EPISODES]):
                 continue
-            ratio = _error_ratio(episodes, symmetry, spec)
+            doubt = f"{label} is probably wrong, and is left out:"
             if rewards := _unequal_rewards(episodes, symmetry, spec):
-                doubts.append(
-                    f"{label} is probably wrong: a step always paid {rewards[0]:g}, and its image "
-                    f"always paid {rewards[1]:g}."
+                doubts[symmetry] = (
+                    f"{doubt} a step always paid {rewards[0]:g}, and its image always paid "
+                    f"{rewards[1]:g}."
                 )
-            elif ratio is None:
-                doubts.append(f"{label} could not be tested, because chance is in the way.")
-            elif ratio > _SUSPECT_RATIO:
-                doubts.append(
-                    f"{label} is probably wrong: the images of real steps are {ratio:.2g} times "
-                    "as far from the nearest real step as those are from each other."
+            elif (ratio := _error_ratio(episodes, symmetry, spec) or 0) > _SUSPECT_RATIO:
+                doubts[symmetry] = (
+                    f"{doubt} the images of real steps are {ratio:.2g} times as far from the "
+                    "nearest real step as those are from each other."
                 )
-    return Verified(symmetries, doubts)
+    return Verified(tuple(x for x in symmetries if x not in doubts), list(doubts.values()))
 
 
 def _random_episodes(environment: Environment) -> list[_Episode]:

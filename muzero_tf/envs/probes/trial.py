@@ -11,23 +11,30 @@ import numpy as np
 from gymnasium import spaces
 
 from muzero_tf import seeding
+from muzero_tf.envs.discovery import declared_limit
 from muzero_tf.envs.environment import Environment, TimeStep
 from muzero_tf.envs.source import EnvSource
-from muzero_tf.envs.spaces import space_at
+from muzero_tf.envs.spaces import Observation, space_at
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import EnvironmentCrash, UserError
 
 _REPEATED_STEPS = 200
 _SEEDS_COMPARED = 4
 _MOST_FAILURES = 20
+_KEPT_STEPS, _KEPT_ENTRIES = 400, 4096  # Larger observations are pictures.
 
 
 class Episode(NamedTuple):
-    """By step, who moved and what they were paid; and "terminated", "truncated" or, so far, ""."""
+    """By step, who moved and what they were paid; and "terminated", "truncated" or, so far, "".
+
+    The first episodes also keep their observations and actions, if those are small.
+    """
 
     movers: list[int]
     rewards: list[float]
     end: str
+    observations: list[Observation]
+    actions: list[Any]
 
 
 @dataclasses.dataclass
@@ -40,7 +47,10 @@ class Trial:
         lowest: per leaf, each entry's lowest value.
         highest: its highest.
         bounds: per leaf, the Box that it belongs to, if any.
-        time_limit: that of its registration or its wrapper, if any.
+        time_limit: that of its registration, its wrapper or the flag, or 0.
+        metadata: the environment's own.
+        left_out: the normalising wrappers that were taken off.
+        steps: those of all episodes.
         seconds: spent in resets and steps.
         repeats: whether a seed and the actions decide an episode. None if it could not be tried.
         seeds_differ: whether other seeds gave other episodes.
@@ -52,25 +62,26 @@ class Trial:
     lowest: list[np.ndarray] = dataclasses.field(default_factory=list)
     highest: list[np.ndarray] = dataclasses.field(default_factory=list)
     bounds: list[spaces.Box | None] = dataclasses.field(default_factory=list)
-    time_limit: int | None = None
+    time_limit: int = 0
+    metadata: dict[str, Any] = dataclasses.field(default_factory=dict)
+    left_out: list[str] = dataclasses.field(default_factory=list)
+    steps: int = 0
     seconds: float = 0.0
     repeats: bool | None = None
     seeds_differ: bool = True
 
-    @property
-    def steps(self) -> int:
-        """Those of all episodes."""
-        return sum(len(episode.rewards) for episode in self.episodes)
 
-
-def play(source: EnvSource, steps: int, seconds: float, seed: int) -> Trial:
+def play(
+    source: EnvSource, steps: int, seconds: float, seed: int = 0, spec: EnvSpec | None = None
+) -> Trial:
     """Plays until either budget ends. A failure is noted, and the next episode is tried."""
     trial, rng = Trial(), seeding.stream(seed, "check")
-    with _noting_failure(trial), contextlib.closing(Environment(source)) as environment:
+    with _noting_failure(trial), contextlib.closing(Environment(source, spec)) as environment:
         trial.spec = environment.spec
         parts = [space_at(environment.env.observation_space, x.path) for x in trial.spec.leaves]
         trial.bounds = [part if isinstance(part, spaces.Box) else None for part in parts]
-        trial.time_limit = _time_limit(environment.env)
+        trial.time_limit = source.max_episode_steps or declared_limit(environment.env)
+        trial.left_out, trial.metadata = environment.left_out, environment.env.metadata
         deadline, failed = time.monotonic() + seconds, 0
         while steps > 0 and failed < _MOST_FAILURES and time.monotonic() < deadline:
             failed += 1
@@ -85,7 +96,7 @@ def play(source: EnvSource, steps: int, seconds: float, seed: int) -> Trial:
 def _play_episode(
     environment: Environment, trial: Trial, rng: np.random.Generator, steps: int, deadline: float
 ) -> None:
-    episode = Episode([], [], "")
+    episode, room = Episode([], [], "", [], []), _KEPT_STEPS - trial.steps
     trial.episodes.append(episode)
 
     def timed(method: Any, argument: Any) -> TimeStep:
@@ -94,6 +105,9 @@ def _play_episode(
         trial.seconds += time.perf_counter() - began
         trial.lowest = list(map(np.minimum, trial.lowest or state.observation, state.observation))
         trial.highest = list(map(np.maximum, trial.highest or state.observation, state.observation))
+        if len(episode.rewards) < room and sum(x.size for x in state.observation) <= _KEPT_ENTRIES:
+            episode.actions.extend([argument] * bool(episode.observations))
+            episode.observations.append(state.observation)
         return state
 
     state = timed(environment.reset, seeding.draw_seed(rng))
@@ -101,6 +115,7 @@ def _play_episode(
         mover, state = state.to_play, timed(environment.step, environment.random_action(rng))
         episode.movers.append(mover)
         episode.rewards.append(state.reward)
+        trial.steps += 1
         if state.terminated or state.truncated:
             trial.episodes[-1] = episode._replace(
                 end="truncated" if state.truncated else "terminated"
@@ -127,7 +142,7 @@ def _try_seeds(
     records = [record(used, seed) for seed in seeds]
     used.close()  # Perhaps only one copy may be open.
     with contextlib.closing(Environment(source, used.spec)) as fresh:
-        if fresh.env.unwrapped is used.env.unwrapped:
+        if fresh.env.unwrapped is used.env.unwrapped and not source.is_one_object:
             raise UserError(f"{source.name} must make a new environment each time it is called.")
         trial.repeats = records[::-1] == [record(fresh, seed) for seed in seeds[::-1]]
         trial.seeds_differ = any(other != records[0] for other in records)
@@ -143,8 +158,3 @@ def _noting_failure(trial: Trial) -> Iterator[None]:
     except EnvironmentCrash as crash:
         frames = traceback.format_exception(cause := crash.__cause__)
         trial.failures.setdefault(type(cause).__name__, f"{crash}\n{''.join(frames).rstrip()}")
-
-
-def _time_limit(env: Any) -> int | None:
-    has_limit = env.has_wrapper_attr("_max_episode_steps")
-    return env.get_wrapper_attr("_max_episode_steps") if has_limit else None

@@ -56,6 +56,7 @@ class Environment:
         spec: its spaces and conventions.
         latest: the time step that it is at.
         observed: its observation, as the environment gave it.
+        paid_at: the episode's last step that had a reward, or 0.
         left_out: the names of the normalising wrappers that were taken off.
     """
 
@@ -64,7 +65,7 @@ class Environment:
         self.name = source.name
         self._opening_moves = source.opening_moves
         self._repeats, self._step_limit = source.action_repeat, source.max_episode_steps
-        self._steps = 0
+        self._steps = self.paid_at = self._last_step = 0
         self._to_play = 0
         self._tally = self._blank_tally = Tally.blank(source.info_metrics)
         self.env = self._made = self._call("make", source.make)
@@ -95,7 +96,7 @@ class Environment:
             rng = seeding.stream(seed, "opening")
             moves = int(rng.choice(self._opening_moves))
         while True:
-            self._steps = self._to_play = 0
+            self._steps = self._to_play = self.paid_at = self._last_step = 0
             self._tally = self._blank_tally
             state = self._receive(*self._reset(seed))
             while self._steps < moves and not (state.terminated or state.truncated):
@@ -123,9 +124,15 @@ class Environment:
                 break
             after = self._step_once(action)
             self.latest = state = after._replace(reward=state.reward + after.reward)
-        if self._steps == self._step_limit and not state.terminated:
+        if state.reward:
+            self.paid_at = self._steps
+        if self._steps in (self._step_limit, self._last_step) and not state.terminated:
             self.latest = state = state._replace(truncated=True)
         return state
+
+    def cut_after_next_step(self) -> None:
+        """Ends this episode there, as a time limit would."""
+        self._last_step = self._steps + 1
 
     def close(self) -> None:
         """Releases what the environment holds."""

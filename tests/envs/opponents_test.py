@@ -198,11 +198,19 @@ def test_an_opponent_spends_little_on_a_dead_position(shows_moves, monkeypatch):
     step = Stalemate.step
     monkeypatch.setattr(Stalemate, "step", lambda *x: (next(steps), step(*x))[1])
     game.reset(0), game.step(0)
-    for _ in range(100):
+    for _ in range(90):
         game.step(opponent([game], rng)[0])
     assert next(steps) < (25_000 if shows_moves else 1000)
     game.reset(0)
     assert opponent([game], rng) == [1]
+
+
+def test_a_game_that_goes_round_in_circles_is_a_draw():
+    found, rng = source.find(Stalemate), np.random.default_rng(0)
+    with contextlib.closing(SerialBatch(found, discover_spec(found), 1)) as envs:
+        match = FirstLegal(), envs, 3, 10_000, rng, players.built_in("mcts:5")
+        result = evaluator.finish(evaluator.play_episodes(*match))
+    assert result.returns == [0, -1, 0] and result.env_steps == 200 + 1 + 200
 
 
 def test_self_play_that_would_get_stuck_is_refused_for_want_of_a_limit():

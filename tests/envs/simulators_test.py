@@ -61,7 +61,7 @@ def draws(environment, action, count):
         ("openspiel/backgammon", "OpenSpiel's states"),
         ("LunarLander-v3", None),
         ("FrozenLake-v1", "copy.deepcopy"),
-        ("pettingzoo.classic.connect_four_v3:env", "copy.deepcopy"),
+        ("pettingzoo/classic/connect_four-v3", "copy.deepcopy"),
         ("MinAtar/Breakout-v1", "copy.deepcopy"),
         ("gym/CartPole-v1", "copy.deepcopy"),
         ("Blackjack-v1", "copy.deepcopy"),

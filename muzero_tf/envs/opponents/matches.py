@@ -72,9 +72,9 @@ def _require_an_end(source: EnvSource, spec: EnvSpec) -> None:
         if game.env.has_wrapper_attr("_max_episode_steps"):
             return
         while len(lengths) < _TRIAL_GAMES and sum(lengths) < _TRIAL_STEPS:
-            state, paid_at = game.reset(len(lengths)), 0
+            state = game.reset(len(lengths))
             while not (state.terminated or state.truncated):
-                if game.steps - paid_at >= _ENDLESS_GAME:
+                if game.steps - game.paid_at >= _ENDLESS_GAME:
                     raise UserError(
                         f"A random game of {source.name} went {_ENDLESS_GAME:,} moves without a "
                         "reward or an end, so self-play would get stuck in such games. Give it a "
@@ -84,7 +84,6 @@ def _require_an_end(source: EnvSource, spec: EnvSpec) -> None:
                 if game.steps > 2 * _ENDLESS_GAME or time.monotonic() > deadline:
                     return
                 state = game.step(game.random_action(rng))
-                paid_at = game.steps if state.reward else paid_at
             lengths.append(game.steps)
 
 

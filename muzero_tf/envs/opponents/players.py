@@ -1,5 +1,6 @@
 """The opponents that `--opponent` and `--eval_opponent` name."""
 
+import collections
 import re
 import weakref
 from collections.abc import Callable, Sequence
@@ -11,7 +12,7 @@ from muzero_tf import seeding
 from muzero_tf.envs.adapters import openspiel
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.opponents.minimax import Minimax
-from muzero_tf.envs.opponents.positions import CopiedPosition, position_of, stand_in_game
+from muzero_tf.envs.opponents.positions import CopiedPosition, key_of, position_of, stand_in_game
 from muzero_tf.envs.spec import EnvSpec
 
 # Picks a move in each of the given environments.
@@ -20,6 +21,7 @@ Opponent = Callable[[Sequence[Environment], np.random.Generator], Sequence[int]]
 BUILT_IN = "random, mcts:N or minimax"
 _UCT_CONSTANT = 2.0
 _MCTS_MEGABYTES = 1000
+_REPETITIONS_FOR_A_DRAW = 100
 
 
 def built_in(name: str) -> Opponent | None:
@@ -37,7 +39,34 @@ _Player = Callable[[Environment, np.random.Generator], int]
 
 
 def _one_at_a_time(player: _Player) -> Opponent:
-    return lambda environments, rng: [player(environment, rng) for environment in environments]
+    referee = _Referee()
+
+    def choose(environments: Sequence[Environment], rng: np.random.Generator) -> list[int]:
+        moves = [player(environment, rng) for environment in environments]
+        for environment in environments:
+            referee.end_if_repeating(environment)
+        return moves
+
+    return choose
+
+
+class _Referee:
+    """Ends a game that goes round in circles, which would else be searched to the step limit."""
+
+    def __init__(self) -> None:
+        # By game: its steps when last seen, and how often each position has come up unpaid.
+        self._games = weakref.WeakKeyDictionary[Environment, tuple[int, collections.Counter]]()
+
+    def end_if_repeating(self, game: Environment) -> None:
+        if game.spec.game:  # OpenSpiel's rules see to that.
+            return
+        steps, visits = self._games.get(game, (0, collections.Counter()))
+        if not game.paid_at <= steps < game.steps:  # It has paid since, or is another game.
+            visits.clear()
+        visits[position := hash(key_of(game.latest))] += 1
+        self._games[game] = game.steps, visits
+        if visits[position] >= _REPETITIONS_FOR_A_DRAW:
+            game.cut_after_next_step()
 
 
 def _random_move(environment: Environment, rng: np.random.Generator) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 
 from muzero_tf import seeding
 from muzero_tf.envs.adapters import openspiel
-from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.environment import Environment, TimeStep
 from muzero_tf.envs.simulators.copies import Copies, Copy
 
 # No rule need end a game, so a line of play is cut, as a draw, when it is this long or has come
@@ -55,7 +55,7 @@ class CopiedPosition:
         self._first_players_return += sign * after.reward
         self.search.has_result |= bool(after.reward) or self._has_ended()
         self._moves += 1
-        self._visits[key := self._key()] += 1
+        self._visits[key := key_of(after)] += 1
         self._is_cut = self._moves >= _LONGEST_LINE or self._visits[key] >= _MOST_REPETITIONS
 
     def legal_actions(self, player: int | None = None) -> list[int]:
@@ -79,15 +79,16 @@ class CopiedPosition:
         return [self._first_players_return, -self._first_players_return]
 
     def __str__(self) -> str:
-        return self._key().hex()
-
-    def _key(self) -> bytes:
-        latest = self._state.environment.latest
-        return b"".join(part.tobytes() for part in (*latest.observation, latest.legal_actions))
+        return key_of(self._state.environment.latest).hex()
 
     def _has_ended(self) -> bool:
         latest = self._state.environment.latest
         return latest.terminated or latest.truncated
+
+
+def key_of(state: TimeStep) -> bytes:
+    """Equal for positions that look alike to their movers."""
+    return b"".join(part.tobytes() for part in (*state.observation, state.legal_actions))
 
 
 @contextlib.contextmanager

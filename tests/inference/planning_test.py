@@ -31,8 +31,7 @@ def test_a_continuous_plan_holds_members_of_the_action_space():
     assert len(plan.line) == 10 and all(step.action in env.action_space for step in plan.line)
 
 
-def test_an_agent_without_a_model_says_so(tmp_path):
-    flags = dict(env="CartPole-v1", agent="dqn", max_env_steps=1, quiet=True)
-    agent = muzero_tf.load(muzero_tf.fit(**flags, run_dir=tmp_path))
+def test_an_agent_without_a_model_says_so():
+    agent = muzero_tf.load(STORED / "format_1_dqn")
     with pytest.raises(muzero_tf.UserError, match="plan needs MuZero"):
         agent.plan(np.zeros(4))

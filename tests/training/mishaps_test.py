@@ -16,6 +16,7 @@ from muzero_tf.storage.run_directory import RunDirectory
 from tests import habits, runs
 
 DQN = dict(agent="dqn", hidden_size=16, warmup_steps=64, log_every_steps=256, quiet=True)
+SHORT = DQN | dict(overlap=False)  # So that 128 steps train it.
 
 
 class Priced(habits.Echo):
@@ -33,7 +34,7 @@ class Blindfolded(habits.Echo):
 
 @pytest.fixture
 def run(tmp_path, without_xla):
-    return muzero_tf.fit(env=Priced, max_env_steps=128, run_dir=tmp_path / "run", **DQN)
+    return muzero_tf.fit(env=Priced, max_env_steps=128, run_dir=tmp_path / "run", **SHORT)
 
 
 def edit(path, old, new):
@@ -82,8 +83,14 @@ def test_an_incomplete_summary_is_made_whole(run, key):
 )
 def test_a_run_that_goes_wrong_points_into_the_docs(env, flags, section, tmp_path, capsys):
     base = DQN if "agent" not in flags else dict(quiet=True, log_every_steps=256)
-    muzero_tf.fit(env=env, max_env_steps=1536, run_dir=tmp_path, **base, **flags)
-    printed = capsys.readouterr().err
+    flags = dict(env=env, max_env_steps=1536, run_dir=tmp_path, **base, **flags)
+    if section in ("Divergence", "A dead network"):
+        with pytest.raises(UserError) as raised:
+            muzero_tf.fit(**flags)
+        printed = str(raised.value)
+    else:
+        muzero_tf.fit(**flags)
+        printed = capsys.readouterr().err
     if section:
         assert f'See "{section}" in docs/troubleshooting.md' in printed
         assert f"## {section}\n" in (runs.ROOT / "docs/troubleshooting.md").read_text("utf-8")
@@ -142,7 +149,7 @@ def test_a_replacement_waits_for_a_reader_as_windows_requires(tmp_path, monkeypa
 
 @pytest.mark.slow
 def test_a_run_outlasts_the_reader_of_its_output(tmp_path):
-    flags = DQN | dict(
+    flags = SHORT | dict(
         env="tests.habits:Talkative", quiet=False, max_env_steps=128, env_processes=1
     )
     pipes = dict(stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=runs.environment())

@@ -93,9 +93,9 @@ def test_episodes_that_do_not_repeat_are_replaced_aloud(tmp_path, capsys):
     def unseeded():
         return Drift(lambda env: env.position.__iadd__(np.random.default_rng().random()))
 
-    muzero_tf.fit(**runs.TINY | dict(env=unseeded, max_env_steps=16), run_dir=tmp_path)
-    run = muzero_tf.fit(**runs.TINY | dict(env=unseeded, max_env_steps=32), run_dir=tmp_path)
-    assert run.env_steps == 32
+    muzero_tf.fit(**runs.TINY | dict(env=unseeded, max_env_steps=64), run_dir=tmp_path)
+    run = muzero_tf.fit(**runs.TINY | dict(env=unseeded, max_env_steps=80), run_dir=tmp_path)
+    assert run.env_steps == 80
     assert "4 of 4 live episodes did not repeat" in capsys.readouterr().err
 
 
@@ -109,7 +109,7 @@ def test_a_rare_exception_is_survived_and_a_steady_one_is_not(tmp_path, capsys):
             failures[0] -= 1
             raise ZeroDivisionError("the simulator's own bug")
 
-    flags = runs.TINY | dict(env=lambda: Drift(fail), run_dir=tmp_path, warmup_steps=1000)
+    flags = runs.TINY | dict(env=lambda: Drift(fail), run_dir=tmp_path)
     assert muzero_tf.fit(**flags | dict(max_env_steps=64)).env_steps == 64
     assert "Making new environments" in capsys.readouterr().err
 

@@ -85,6 +85,7 @@ filegroup(
     srcs = glob(
         [
             "BUILD",
+            "CHANGELOG.md",
             "LICENSE",
             "README.md",
             "benchmarks/__init__.py",

@@ -8,7 +8,7 @@ from benchmarks.results import page, records
 from benchmarks.results.catalogue import PARTS
 from tests.runs import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def prose(path):

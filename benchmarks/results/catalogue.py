@@ -63,16 +63,14 @@ SPEED = [
         "CartPole, whole process",
         """`--config=cartpole` and Stable-Baselines3's tuned PPO each run from their start until
         they stop by themselves. MuZero's saved agent is then scored on 100 fresh episodes, where
-        475 counts as solved. A later run finds
-        [the programs](performance.md#compiled-programs-are-kept) that a run with another seed has
-        compiled.""",
+        475 counts as solved.""",
     ),
     timing(
         "first_action",
         "A loaded agent's first action",
         """A new process loads the `cartpole` preset's agent and acts once. That is timed from when
-        TensorFlow and Keras are in, and set against a process that only imports them. A later
-        start finds the compiled program. There are 5 rounds.""",
+        TensorFlow and Keras are in, and set against a process that only imports them.
+        There are 5 rounds.""",
     ),
     Measurement(
         "act_batch",

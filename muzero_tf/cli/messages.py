@@ -122,7 +122,10 @@ def evaluation_lines(result: Mapping[str, Any]) -> str:
             f"  plan for {task['plan_share']:.0%}: {task['plan']}",
         ]
     if result["cut_short"]:
-        lines.append(f"{result['cut_short']} episodes were cut at --max_eval_episode_steps.")
+        lines.append(
+            f"{result['cut_short']} episodes did not end, and are scored as far as they went. --max_episode_steps "
+            "says how far."
+        )
     lines += [f"Wrote {path}" for path in result.get("files", ())]
     return "\n".join(lines)
 

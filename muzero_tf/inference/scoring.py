@@ -54,7 +54,7 @@ def score(config: EvaluateConfig, snapshot: Snapshot, env: Any = None) -> dict[s
         "mean_return": float(np.mean(returns)),
         "standard_error": standard_error(returns),
         "returns": returns,
-        "checkpoint": config.checkpoint,
+        "checkpoint": snapshot.config.checkpoint,
         "env_steps": snapshot.env_steps,
         **details,
     }

@@ -39,7 +39,7 @@ class RunConfig(Options):
     env: str = option(
         "",
         "A Gymnasium id; module:name for a class, a factory or an id that the module registers; "
-        "openspiel/<game>; atari/<game>; or gym/<id>.",
+        "openspiel/<game>; pettingzoo/<id>; atari/<game>; or gym/<id>.",
         fixed=True,
     )
     env_kwargs: str = option("", ENV_KWARGS_HELP, fixed=True, read=arguments.as_json)

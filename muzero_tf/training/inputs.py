@@ -16,6 +16,7 @@ from muzero_tf.envs import arguments
 from muzero_tf.envs import source as env_source
 from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.environment import Environment, adapted
+from muzero_tf.envs.hangs import watchdog
 from muzero_tf.envs.logs import declared_spaces, minari_files
 from muzero_tf.envs.logs import episodes as logs
 from muzero_tf.envs.logs.episodes import LoggedEpisode
@@ -201,7 +202,8 @@ def _refuse_secrets(run: RunConfig) -> None:
 
 def _spaces_of(source: EnvSource) -> tuple[Any, ...]:
     """Those of an environment, or of an object that has nothing else."""
-    env = adapted(without_normalizers(source.make())[0])
+    made = watchdog.current().call(source.name, "make", source.make)
+    env = adapted(without_normalizers(made)[0])
     spaces = tuple(getattr(env, f"{name}_space", None) for name in ("observation", "action"))
     getattr(env, "close", lambda: None)()
     return spaces

@@ -75,9 +75,10 @@ class Judge:
         self._candidate, counts = None, candidate.counts
         score, info = evaluation.mean_return, evaluation.info(self._run.info_metrics)
         if evaluation.cut_short:
-            limit = f"--max_eval_episode_steps={self._run.max_eval_episode_steps}"
             sentence = (
-                f"Evaluation episodes did not end within {limit}, and are scored up to there."
+                "Evaluation episodes did not end, and are scored as far as they went. Give "
+                "--max_episode_steps, or raise "
+                f"--max_eval_episode_steps={self._run.max_eval_episode_steps}."
             )
             self._reporter.warn_once("cut short", sentence)
         for name in (name for name, mean in info.items() if mean is None):

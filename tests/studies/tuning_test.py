@@ -38,6 +38,7 @@ def test_a_poor_trial_is_stopped_a_failed_one_reported_and_the_best_written(tmp_
     space = "env_kwargs=" + ",".join(values[places.index(place)] for place in range(3))
     flags = dict(env="bandit:Bandit", env_kwargs=values[1], agent="dqn", run_dir="trials")
     flags |= dict(max_env_steps=512, eval_every_steps=64, max_eval_share=1, trials=3, parallel=1)
+    flags |= dict(warmup_steps=256)
     done = runs.run_binary("tune", "--json", cwd=tmp_path, space=space, **flags)
     assert done.returncode == 0, done.stderr
     best, poor, failed = json.loads(done.stdout)["trials"]

@@ -45,6 +45,7 @@ def test_a_torso_is_seeded_trained_and_resumed(agent, tmp_path):
 def test_a_run_imports_its_torso_only_when_allowed(tmp_path):
     (tmp_path / "theirs.py").write_text(TORSO)
     flags = dict(env=TINY["env"], agent="dqn", torso="theirs:make", max_env_steps=64)
+    flags |= dict(warmup_steps=0, overlap=False)
     trained = runs.run_binary("train", cwd=tmp_path, run_dir="run", **flags)
     assert "--run_dir=run --allow_imports" in trained.stdout, trained.stderr
     (tmp_path / "imported").unlink()

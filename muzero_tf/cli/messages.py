@@ -123,8 +123,8 @@ def evaluation_lines(result: Mapping[str, Any]) -> str:
         ]
     if result["cut_short"]:
         lines.append(
-            f"{result['cut_short']} episodes did not end, and are scored as far as they went. --max_episode_steps "
-            "says how far."
+            f"{result['cut_short']} episodes did not end, and are scored as far as they went. "
+            "--max_episode_steps says how far."
         )
     lines += [f"Wrote {path}" for path in result.get("files", ())]
     return "\n".join(lines)

@@ -40,12 +40,14 @@ class Episode(NamedTuple):
 class Survey:
     """The episodes are played when something first asks about them. Without a source, none are.
 
-    `logged` episodes take their place, for a run that plays none.
+    `logged` episodes take their place, for a run that plays none. A small `budget` of steps for
+    the run shortens the longest trial.
     """
 
     spec: EnvSpec
     source: EnvSource | None = None
     logged: Sequence[Episode] = ()
+    budget: int | None = None
 
     def discount(self, far_sighted: bool = False) -> float:
         """A horizon of a quarter of the longest episode, and longer if a reward would lie past it.
@@ -163,7 +165,8 @@ class Survey:
     @functools.cached_property
     def _never_ends_early(self) -> bool:
         """Staying alive is paid by the offset, so even a rare end rules one out. It looks long."""
-        episodes, length = self._play(_PROOF_STEPS, _PROOF_STEPS)[0], self._set_length
+        steps = int(np.clip(self.budget or _PROOF_STEPS, 2 * _MOST_STEPS, _PROOF_STEPS))
+        episodes, length = self._play(steps, steps)[0], self._set_length
         ends = [len(x.rewards) for x in episodes if x.terminated]
         if not length:
             return not ends

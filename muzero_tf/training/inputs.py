@@ -63,7 +63,8 @@ def pace_of_logs(given: Mapping[str, Any], passed: Passed) -> dict[str, Sourced]
 
 def for_new_run(given: Mapping[str, Any], passed: Passed, trusted: bool = True) -> Inputs:
     """Without `trusted`, the environment was named by a stored run and not by the user."""
-    run, plays = RunConfig.from_values(given), given.get("max_env_steps") != 0
+    run, budget = RunConfig.from_values(given), given.get("max_env_steps")
+    plays = budget != 0
     if not (run.env or (given.get("dataset") and not plays)):
         raise UserError(
             "Playing needs an --env. Give one, or learn from the --dataset alone with "
@@ -74,7 +75,7 @@ def for_new_run(given: Mapping[str, Any], passed: Passed, trusted: bool = True) 
     _refuse_secrets(run)
     if not given.get("dataset"):
         found = _find(run, passed, trusted)
-        return Inputs(units.found_by_play(found, discover_spec(found)), found)
+        return Inputs(units.found_by_play(found, discover_spec(found), budget), found)
     # The logs come first, since an environment may change the working folder.
     episodes, own_spaces, _ = _read(given["dataset"], passed)
     source = _find(run, passed, trusted) if run.env else None
@@ -99,7 +100,7 @@ def for_new_run(given: Mapping[str, Any], passed: Passed, trusted: bool = True) 
         both = f"\n  The dataset's spaces: {own_spaces}\n  Those of {run.env}: {spaces}"
         raise UserError(f"{error}{both}") from None
     if playable and plays:
-        spec = units.found_by_play(playable, spec)
+        spec = units.found_by_play(playable, spec, budget)
     else:
         spec = units.found_in_logs(episodes, spec)
     if any(x.origins is not None for x in spec.leaves) or (

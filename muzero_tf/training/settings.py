@@ -85,7 +85,10 @@ class Settings:
         alone = logs if given.get("max_env_steps") == 0 else ()
         logged = [Episode(x.reward, x.terminated, not x.terminated) for x in alone]
         defaults = recipes.defaults(
-            agent_type, Survey(spec, source, logged), given, inherited or {}
+            agent_type,
+            Survey(spec, source, logged, given.get("max_env_steps")),
+            given,
+            inherited or {},
         )
         plain = {name: x.default for name, x in agent_type.options().items()}
         if logs:

@@ -19,9 +19,9 @@ from muzero_tf.training import launch
 from tests.habits import Stamped, Valve
 
 
-def measured(env):
+def measured(env, budget=None):
     found = source.find(env)
-    return units.found_by_play(found, discover_spec(found))
+    return units.found_by_play(found, discover_spec(found), budget)
 
 
 def stored(spec):
@@ -74,8 +74,9 @@ def test_a_late_jump_is_refused_only_if_it_hides_every_change(stride):
         dict(low=-130, high=400, flat=True),
     ],
 )
-def test_the_useful_range_is_found_wherever_it_lies(kwargs):
-    vector = stored(measured(functools.partial(Valve, **kwargs))).action_vector
+@pytest.mark.parametrize("budget", [None, 1000])
+def test_the_useful_range_is_found_wherever_it_lies(kwargs, budget):
+    vector = stored(measured(functools.partial(Valve, **kwargs), budget)).action_vector
     np.testing.assert_allclose(vector.useful_ranges.ravel(), [15, 25], atol=2.5)
     evenly = np.linspace(0, 1, 101, dtype=np.float32)[:, None]
     actions = vector.decode(evenly)

@@ -21,6 +21,7 @@ _TOO_WIDE = 10  # Bounds that are fewer times as wide as the useful range are le
 _STEPS, _FEWEST_STEPS = 192, 32  # For which a value is tried. The entries share the former.
 _HELD_STEPS = 16  # In one episode.
 _VALUES_A_ROUND, _MOST_ROUNDS = 8, 16
+_USUAL_VALUES = 50  # As many as it takes to find a range that is a hundredth of the bounds.
 _ENOUGH_INSIDE = 5  # Values tried within a range, for it to count as measured.
 _STRAY_SHARE = 0.05  # Of the steps, those whose best value may lie beyond each end of the range.
 _LEAST_GAIN = 0.1  # As a share of the rewards' deviation under the best constant value.
@@ -30,13 +31,17 @@ Range = tuple[float, float]
 _Rewards = dict[tuple[int, int], float]  # By episode and step.
 
 
-def found_by_play(source: EnvSource, spec: EnvSpec) -> dict[int, Range]:
-    """By entry, each useful range that is far narrower than its bounds."""
+def found_by_play(source: EnvSource, spec: EnvSpec, budget: int | None) -> dict[int, Range]:
+    """By entry, each useful range that is far narrower than its bounds.
+
+    A run with a small `budget` of steps may have costly ones, so it tries each value for fewer.
+    """
     vector, ranges = spec.action_vector, dict[int, Range]()
     if not (vector and (entries := _unscaled_entries(vector))):
         return ranges
     held = np.clip(0.0, vector.low, vector.high)
-    steps = int(np.clip(_STEPS // len(entries), _FEWEST_STEPS, _STEPS // 2))
+    shared = min(_STEPS, (budget or np.inf) / _USUAL_VALUES)
+    steps = int(np.clip(shared / len(entries), _FEWEST_STEPS, _STEPS // 2))
     # Training meets a failure too, and handles it as it should.
     with (
         contextlib.suppress(UserError, EnvironmentCrash),

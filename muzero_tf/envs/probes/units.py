@@ -11,12 +11,14 @@ from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
 
 
-def found_by_play(source: EnvSource, spec: EnvSpec) -> EnvSpec:
-    """It plays only where the types or the bounds leave a doubt."""
+def found_by_play(source: EnvSource, spec: EnvSpec, budget: int | None = None) -> EnvSpec:
+    """It plays only where the types or the bounds leave a doubt. `budget` is the run's steps."""
     spec = origins.found_by_play(source, spec)
     if not spec.action_vector:
         return spec
-    vector = action_range.focused(spec.action_vector, action_range.found_by_play(source, spec))
+    vector = action_range.focused(
+        spec.action_vector, action_range.found_by_play(source, spec, budget)
+    )
     return dataclasses.replace(spec, action_vector=vector)
 
 

@@ -86,7 +86,9 @@ def test_a_loaded_agent_acts_and_checks_its_input(run):
 
 
 @pytest.mark.usefixtures("without_xla")
-def test_a_run_shorter_than_its_warm_up_is_scored_though_episodes_never_end(tmp_path, capsys):
+def test_a_run_shorter_than_its_warm_up_is_scored_though_episodes_never_end(
+    tmp_path, capsys, caplog
+):
     flags = dict(env=lambda: Drift(limit=None), max_env_steps=1, max_eval_episode_steps=7, seed=1)
     with pytest.raises(UserError, match=r"the agent is untrained.*Raise --max_env_steps"):
         muzero_tf.fit(**TINY | flags, run_dir=tmp_path)
@@ -95,6 +97,7 @@ def test_a_run_shorter_than_its_warm_up_is_scored_though_episodes_never_end(tmp_
     (warning,) = result["warnings"]
     assert "--max_eval_episode_steps=7" in warning and warning in capsys.readouterr().err
     assert muzero_tf.load(tmp_path).value([0, 0]) == pytest.approx(0, abs=1e-4)
+    assert "its agent is untrained" in caplog.text
     run = muzero_tf.fit(**TINY | flags | dict(max_env_steps=64), run_dir=tmp_path)
     assert (run.status, run.warnings) == ("finished", [warning]) and run.updates
 

@@ -111,6 +111,10 @@ def open_agent(config: LoadConfig) -> Snapshot:
     if which != config.checkpoint:
         _log.info("This run has not been scored yet, so it has only its latest checkpoint.")
         config = dataclasses.replace(config, checkpoint=which)
+    if directory.read_summary().get("status") == "untrained":
+        _log.warning(
+            "%s ended before it began to learn, so its agent is untrained.", config.run_dir
+        )
     allowed = {"allow_imports": config.allow_imports}
     require_trust(saved["flags"], allowed, config.run_dir, plays=False)
     options = registry.config_type(agent := saved["flags"]["agent"]).options()

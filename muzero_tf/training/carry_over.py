@@ -39,9 +39,11 @@ def starting_weights(
             return rescaled
         weights, scores = old, returns(old)
         # An untrained agent sees other states than a skilled one does, so play has the last word.
-        if rescaled is not old and Paired.of(others := returns(rescaled), scores).is_ahead:
+        for each in (units.with_new_observations(old, measured, only="origin"), rescaled):
+            if each is not old and Paired.of(others := returns(each), scores).is_ahead:
+                weights, scores = each, others
+        if weights is not old:
             _log.info("The observations are in other units, so their scales are measured again.")
-            weights, scores = rescaled, others
         if Paired.of(scores, returns(weights, "random")).is_ahead or not start.beat_random:
             return weights
     # Habits that no longer pay take longer to unlearn than new ones take to learn.

@@ -14,7 +14,7 @@ from muzero_tf.envs import arguments
 from muzero_tf.envs import source as env_source
 from muzero_tf.envs.hangs import watchdog
 from muzero_tf.envs.opponents import matches
-from muzero_tf.envs.probes import trial
+from muzero_tf.envs.probes import observations, trial
 from muzero_tf.envs.probes.findings import findings
 from muzero_tf.envs.simulators.audit import audit
 from muzero_tf.envs.spec import EnvSpec
@@ -175,17 +175,15 @@ def new_run(given: Mapping[str, Any], passed: Passed | None = None) -> Launch:
     found = inputs.with_copies_tried(found, given)
     spec = (start and start.spec_for(found.spec, asked.env or given["dataset"])) or found.spec
     found = inputs.with_scorer(inputs.with_spec(found, spec), asked, passed)
-    if found.scorer and (opponent := matches.training_opponent(asked.eval_opponent, *found.scorer)):
-        given["eval_opponent"], origins["eval_opponent"] = (
-            opponent,
-            "worked out from the environment",
-        )
     settings = Settings.for_new_run(given, spec, found.source, found.logs, inherited)
     settings = dataclasses.replace(settings, origins={**settings.origins, **origins})
     found = _checked(found, settings)
+    if found.scorer and (opponent := matches.training_opponent(asked.eval_opponent, *found.scorer)):
+        run = dataclasses.replace(settings.run, eval_opponent=opponent)
+        origins = {**settings.origins, "eval_opponent": "worked out from the environment"}
+        settings = dataclasses.replace(settings, run=run, origins=origins)
     if found.source:
-        remembers = getattr(settings.agent, "history", 0) or getattr(settings.agent, "lstm_size", 0)
-        _heed_findings(found.source, spec, bool(remembers))
+        _heed_findings(found.source, found, settings.agent)
         found = dataclasses.replace(found, spec=_tried(settings.agent, found.source, spec))
     return Launch(settings, found, start)
 
@@ -209,11 +207,13 @@ def _checked(found: Inputs, settings: Settings) -> Inputs:
     return found
 
 
-def _heed_findings(source: env_source.EnvSource, spec: EnvSpec, remembers: bool) -> None:
-    """Those that `check` prints, from a shorter trial."""
+def _heed_findings(source: env_source.EnvSource, found: Inputs, agent: Any) -> None:
+    """Those that `check` prints, from a shorter trial, and one on the logs."""
+    spec, remembers = found.spec, getattr(agent, "history", 0) or getattr(agent, "lstm_size", 0)
     steps = _GAME_TRIAL_STEPS if spec.two_player and not spec.game else _TRIAL_STEPS
     played = trial.play(source, steps, _TRIAL_SECONDS, spec=spec)
-    for level, topic, message in findings(played, remembers):
+    of_logs = observations.far_from_logs(played, spec, found.logs, plays=agent.max_env_steps > 0)
+    for level, topic, message in (*findings(played, bool(remembers)), *of_logs):
         if level == "error" and topic != "failure":  # The run itself handles a failure.
             raise UserError(f"{source.name}: {message}")
         if level == "warning":

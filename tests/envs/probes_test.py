@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from contextlib import nullcontext
 
 import gymnasium
 import numpy as np
@@ -15,6 +16,7 @@ from muzero_tf.checkup.config import CheckConfig
 from muzero_tf.envs import source
 from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.logs import episodes as logs
 from muzero_tf.errors import EnvironmentCrash
 from muzero_tf.training import launch
 from tests import habits
@@ -49,6 +51,14 @@ class Centred(gymnasium.ObservationWrapper):
         return observation - self.mean
 
 
+class Metered(habits.Stamped):
+    def __init__(self):
+        super().__init__(10**12, np.int64)
+
+    def show(self):
+        return {"stamp": np.array([self.base + 60 * self.steps])}
+
+
 class Coarse(habits.Stamped):
     """It rounds a large number itself, to a few of float32's steps."""
 
@@ -66,6 +76,7 @@ class Coarse(habits.Stamped):
         (habits.Seats, "no seat is free"),
         (habits.normalised, "NormalizeObservation and NormalizeReward"),
         (lambda: Centred(habits.Echo()), "learns across episodes"),
+        (Metered, "observation['stamp'][0] only ever rises"),
         (Coarse, "observation['stamp'] holds numbers"),
         (habits.without_velocities, "--history=3"),
     ],
@@ -102,6 +113,21 @@ def test_several_copies_of_one_simulator_are_refused_unless_each_has_a_process(c
         warnings_at_the_start(caplog, habits.OneBench, num_envs=4)
     settings, logged = warnings_at_the_start(caplog, habits.OneBench, num_envs=4, env_processes=4)
     assert settings.agent.num_envs == 4 and not logged
+
+
+@pytest.mark.parametrize(("zero", "steps"), [(0, 0), (273, 0), (273, 100)])
+def test_logs_in_other_units_are_refused_unless_play_follows(zero, steps, caplog):
+    class Unbounded(habits.Echo):
+        observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (1,))
+
+    episode = dict(observations=zero + np.float32([[50], [51], [52]]), actions=[0, 1])
+    episode |= dict(rewards=[1, 1], terminations=[0, 0], truncations=[0, 1])
+    flags = dict(env="unbounded", dataset="<logs>", max_env_steps=steps)
+    passed = dict(env=Unbounded, dataset=logs.Dataset(logs.listed([episode])))
+    message = "runs from 323 to 325 in the logs, and from 50 to 52 in random play"
+    with pytest.raises(UserError, match=message) if zero and not steps else nullcontext():
+        launch.new_run(flags, passed)
+    assert (message in caplog.text) == bool(steps)
 
 
 def test_an_exit_is_a_crash_and_a_game_that_would_cause_one_is_refused():

@@ -62,6 +62,12 @@ class TestAWarmStart:
         assert saved["flags"]["reward_offset"] == 1
         assert saved["weights"]["scales/fixed_unit/size"] == 2**-10
 
+    def test_after_an_offset_keeps_the_scale_that_it_has_learned(self, old, tmp_path):
+        run, saved = begun(old, tmp_path, zero=273)
+        variance = "scales/leaf_0/variance"
+        expected = RunDirectory(old).checkpoints.read_best()["weights"][variance]
+        assert run.final_return == 5 and saved["weights"][variance] == expected
+
     def test_whose_habits_no_longer_pay_begins_anew(self, old, tmp_path):
         run, saved = begun(old, tmp_path, turn=1)
         assert "starts from new weights" in run.warnings[0]

@@ -27,8 +27,12 @@ def with_new_rewards(old: Weights, measured: Weights) -> Weights:
     return old
 
 
-def with_new_observations(old: Weights, measured: Weights) -> Weights:
-    """Entry by entry. It returns `old` itself if every entry is much as it was."""
+def with_new_observations(old: Weights, measured: Weights, only: str = "") -> Weights:
+    """Entry by entry. It returns `old` itself if every entry is much as it was.
+
+    With `only`, just that statistic is replaced. An "origin" is the median of a run's first steps,
+    so a new one undoes an offset, and keeps the scale that skilled play gave.
+    """
     new = {}
     for path in old:
         group, _, name = path.rpartition("/")
@@ -39,7 +43,7 @@ def with_new_observations(old: Weights, measured: Weights) -> Weights:
         changed |= new_deviation > _SAME_DEVIATION * deviation
         changed |= (new_deviation > 0) & (_SAME_DEVIATION * new_deviation < deviation)
         if changed.any():
-            for own in (x for x in old if x.rpartition("/")[0] == group):
+            for own in (x for x in old if x.rpartition("/")[0] == group and x.endswith(only)):
                 entries = changed if old[own].shape == changed.shape else True
                 new[own] = np.where(entries, measured[own], old[own])
     return {**old, **new} if new else old

@@ -144,8 +144,8 @@ def _players(trial: Trial, spec: EnvSpec) -> Finding:
         "error",
         "players",
         f"The reward signs are suspect: {seen}. A reward must go to the player who has just moved: "
-        "+1 for a winning move in either seat. If yours do, add this line to the class: "
-        f'metadata = {{"{_PAYS_THE_MOVER}": True}}',
+        "+1 for a winning move in either seat. If yours do, add this to the class, and keep any "
+        f'other keys that its metadata has: metadata = {{"{_PAYS_THE_MOVER}": True}}',
     )
 
 

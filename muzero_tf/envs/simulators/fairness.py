@@ -123,11 +123,12 @@ def _refusal(name: str, layer: Any, is_wrapper: bool) -> str:
     holder = f"its wrapper {kind}" if is_wrapper else kind
     message = (
         f"A search through copies of {name} would see whatever {holder} hides or draws in advance, "
-        f"such as a shuffled deck. If the observation shows the whole state, add to {kind}:\n"
+        f"such as a shuffled deck. If the observation shows the whole state, add this to {kind}, "
+        "and keep any other keys that its metadata has:\n"
         f'    metadata = {{"{_KEY}": True}}\n'
         "or, where you make it:\n"
         f'    env.metadata = env.metadata | {{"{_KEY}": True}}\n'
-        "If something is hidden, add a method that draws it anew:\n"
+        "If something is hidden, import copy, and add a method that draws it anew:\n"
         "    def clone(self):\n"
         "        twin = copy.deepcopy(self)\n"
         "        twin.np_random.shuffle(twin.deck)  # Whatever the player to move cannot see.\n"

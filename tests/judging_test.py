@@ -46,7 +46,7 @@ class Corridor(gymnasium.Env):
 
 
 def test_a_held_out_scenario_and_its_figures_reach_every_report(tmp_path, capsys):
-    flags = dict(agent="dqn", max_env_steps=128, log_every_steps=64, run_dir=tmp_path / "run")
+    flags = dict(max_env_steps=128, log_every_steps=64, run_dir=tmp_path / "run", **runs.BRIEF_DQN)
     judging = dict(eval_env_kwargs={"days": 4}, info_metrics=["day", "day:last", "missing"])
     run = muzero_tf.fit(env=Wages, env_kwargs={"wage": 2}, **flags, **judging)
     assert (run.best_return, run.final_return, run.standard_error, run.random_return) == (

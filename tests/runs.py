@@ -42,6 +42,9 @@ TINY = dict(
     quiet=True,
 )
 
+# Learns from its first steps, so that a run of 32 does not end untrained.
+BRIEF_DQN = dict(agent="dqn", warmup_steps=0, overlap=False, updates_per_call=1)
+
 
 def command(binary, **flags):
     arguments = [f"--{name}={value}" for name, value in flags.items()]

@@ -49,7 +49,7 @@ class KeepOrPass(gymnasium.Env):
 
 @pytest.fixture(scope="module")
 def tictactoe(tmp_path_factory):
-    flags = dict(max_env_steps=64, eval_episodes=4, num_simulations=8, eval_simulations=None)
+    flags = dict(max_env_steps=256, eval_episodes=4, num_simulations=8, eval_simulations=None)
     run_dir = tmp_path_factory.mktemp("tictactoe")
     return str(
         muzero_tf.fit(env="openspiel/tic_tac_toe", run_dir=run_dir, **SMALL, **flags).run_dir

@@ -64,4 +64,5 @@ def test_a_binary_compiles_once_it_has_dropped_the_setting(tmp_path, monkeypatch
     monkeypatch.delenv("XLA_FLAGS")
     flags = dict(agent="dqn", env="CartPole-v1", max_env_steps=640, updates_per_call=500)
     done = runs.run_binary("train", run_dir=tmp_path, **flags)
-    assert done.returncode == 0 and "fewer updates than --updates_per_call" in done.stderr
+    assert runs.metrics(tmp_path)[-1]["env_steps"] == 640, done.stderr
+    assert done.returncode == 2 and "fewer updates than --updates_per_call" in done.stderr

@@ -112,6 +112,7 @@ def test_an_episode_that_cannot_be_restored_starts_afresh():
 
 
 def test_another_number_of_environments_starts_afresh(caplog):
+    caplog.set_level("INFO")
     original, restored = (make_collector(batch_of(Clock, size)) for size in (2, 3))
     original.collect({}, 0)
     restored.set_state(original.get_state())

@@ -15,6 +15,7 @@ from muzero_tf.envs import arguments, source
 from muzero_tf.errors import UserError
 from muzero_tf.training import launch
 from muzero_tf.training.request import read_config, resolve
+from tests import runs
 
 KWARGS = {"name": "Café #1 --x", "size": [1, 2.5], "wet": False}
 
@@ -141,7 +142,7 @@ def test_gymnasium_s_own_error_does_not_show_a_secret(monkeypatch):
 def test_a_run_keeps_its_tuples_and_only_the_name_of_its_secret(tmp_path, monkeypatch):
     monkeypatch.setenv("MUZERO_TF_TOKEN", TOKEN)
     kwargs = dict(goal=(1, (2, 3)), token=NAMED)
-    flags = dict(agent="dqn", max_env_steps=32, eval_episodes=2, eval_min_steps=0, quiet=True)
+    flags = dict(max_env_steps=32, eval_episodes=2, eval_min_steps=0, quiet=True, **runs.BRIEF_DQN)
     run = muzero_tf.fit(env=PLANT, env_kwargs=kwargs, run_dir=tmp_path / "run", **flags)
     assert run.final_return == 1
     assert muzero_tf.fit(run_dir=run, max_env_steps=64, quiet=True).final_return == 1
@@ -155,7 +156,7 @@ def test_a_run_keeps_its_tuples_and_only_the_name_of_its_secret(tmp_path, monkey
 @pytest.mark.slow
 @pytest.mark.usefixtures("without_xla")
 def test_a_run_that_stored_lists_resumes_with_the_tuples_that_it_was_given(tmp_path):
-    flags = dict(agent="dqn", env=PLANT, max_env_steps=32, run_dir=tmp_path, quiet=True)
+    flags = dict(env=PLANT, max_env_steps=32, run_dir=tmp_path, quiet=True, **runs.BRIEF_DQN)
     first = muzero_tf.fit(env_kwargs={"goal": [1, [2]]}, **flags)
     assert muzero_tf.fit(env_kwargs={"goal": (1, (2,))}, **flags) == first
     with pytest.raises(UserError, match="cannot continue with --env_kwargs"):

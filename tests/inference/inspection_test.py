@@ -82,7 +82,7 @@ def test_a_film_in_mp4_needs_ffmpeg(tmp_path, monkeypatch):
 )
 def test_what_cannot_be_shown_is_named(flags, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run = muzero_tf.fit(env="tests.tiny_envs:Drift", agent="dqn", max_env_steps=1, quiet=True)
+    run = muzero_tf.fit(env="tests.tiny_envs:Drift", max_env_steps=32, quiet=True, **runs.BRIEF_DQN)
     with pytest.raises(UserError, match=message):
         runs.score(EvaluateConfig(run, **flags))
     assert [path.name for path in tmp_path.iterdir()] == ["runs"]

@@ -81,6 +81,7 @@ def test_a_mistake_is_named_before_any_run(arguments, message, tmp_path):
 def test_it_makes_the_runs_once(tmp_path):
     arguments = ["--json", "--variant=", "--variant=--tau 0.5 --nodouble_q"]
     flags = dict(env="tests.tiny_envs:Drift", agents="dqn", seeds=2, seed=4, max_env_steps=64)
+    flags |= dict(warmup_steps=0, overlap=False, updates_per_call=1)
     done = runs.run_binary("compare", *arguments, cwd=tmp_path, **flags)
     groups = json.loads(done.stdout)["groups"]
     assert [x["label"] for x in groups] == ["double_q=true tau=1.0", "double_q=false tau=0.5"]

@@ -25,6 +25,7 @@ def run(tmp_path_factory):
         env="CartPole-v1",
         recipe="none",
         max_env_steps=384,
+        warmup_steps=64,
         eval_episodes=2,
         eval_min_steps=0,
         action_repeat=2,

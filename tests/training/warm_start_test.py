@@ -48,7 +48,7 @@ def test_flags_are_the_source_s_but_for_budgets_and_those_that_are_given():
 
 @pytest.mark.usefixtures("without_xla")
 def test_arguments_are_laid_over_the_old_ones_and_shared_scales_are_no_start(tmp_path):
-    flags = dict(max_env_steps=64, warmup_steps=0, agent="dqn", **BRIEF)
+    flags = dict(max_env_steps=64, **runs.BRIEF_DQN, **BRIEF)
     old = muzero_tf.fit(env=Inventory, env_kwargs={"days": 3}, run_dir=tmp_path / "a", **flags)
     for _ in range(2):
         new = muzero_tf.fit(

@@ -96,8 +96,9 @@ def test_a_resume_after_the_warm_up_changes_nothing(run, tmp_path):
 
 @pytest.mark.usefixtures("without_xla")
 def test_a_stuck_warm_up_starts_again_and_actors_on_ray_search_once_it_ends(tmp_path):
-    run = muzero_tf.fit(**FLAGS | dict(warmup_patience=30, max_env_steps=160), run_dir=tmp_path)
-    last = runs.metrics(run)[-1]
+    with pytest.raises(UserError, match="ended in its warm-up"):
+        muzero_tf.fit(**FLAGS | dict(warmup_patience=30, max_env_steps=160), run_dir=tmp_path)
+    last = runs.metrics(tmp_path)[-1]
     assert last["warmup/attempt"] > 1.5 and last["warmup/finished"] == 0
     run = muzero_tf.fit(run_dir=tmp_path, warmup_patience=999, max_env_steps=800, num_actors=1)
     assert runs.metrics(run)[-1]["has_father_searched/size"] > 0

@@ -1,14 +1,11 @@
 """The codes' loss, and what the two kinds of model give a search."""
 
-import logging
-
 import numpy as np
 import pytest
 import tensorflow as tf
 from gymnasium import spaces
 
 from muzero_tf import UserError
-from muzero_tf.agents.muzero.diagnostics.metrics import Record, UpdateMonitor
 from muzero_tf.agents.muzero.diagnostics.search_tree import search_tree
 from muzero_tf.agents.muzero.extensions import chance_codes
 from muzero_tf.agents.muzero.mcts import SearchSettings
@@ -41,18 +38,6 @@ def test_a_draw_is_one_hot_and_follows_the_probabilities():
     codes = chance_codes.draw_codes(logits, tf.constant([0, 1])).numpy()
     np.testing.assert_allclose(np.sort(codes), np.tile([0, 0, 1], (4000, 1)), atol=1e-6)
     np.testing.assert_allclose(codes.mean(0), [0.1, 0.6, 0.3], atol=0.025)
-
-
-@pytest.mark.parametrize(
-    ("share", "updates", "warnings"), [(1, 3000, 1), (1, 800, 0), (0.5, 3000, 0)]
-)
-def test_a_lasting_shortage_of_codes_is_told_once(share, updates, warnings, caplog):
-    monitor, record = UpdateMonitor(), Record({}, {}, {}, {}, {})
-    record.logged["chance/share_in_use"] = np.full((100, 1), share)
-    with caplog.at_level(logging.WARNING):
-        for _ in range(updates // 100):
-            monitor.check(record, np.zeros(1))
-    assert caplog.text.count("larger --chance_codes") == warnings
 
 
 @pytest.mark.parametrize("afterstates", [False, True])

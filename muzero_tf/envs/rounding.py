@@ -26,6 +26,8 @@ def watched(
     if np.abs(encoded).max(initial=0) < _EXACT:
         return None
     raw = read_array(observation, leaf.path, leaf.shape, leaf.name, None).copy()
+    if raw.dtype == np.float32:  # The environment has rounded it itself.
+        return None
     if last is None:
         return Rounding(raw, encoded, np.zeros(leaf.shape, int))
     is_hidden = (encoded == last.encoded) & (np.abs(encoded) >= _EXACT)

@@ -64,6 +64,13 @@ def test_a_late_jump_is_refused_only_if_it_hides_every_change(stride):
         assert len({environment.reset(i).observation[0].item() for i in range(100)}) == 3
 
 
+def test_a_reading_given_as_float32_may_leave_its_origin():
+    spec = measured(functools.partial(Stamped, 2 * 10**9, np.int64))
+    environment = Environment(source.find(functools.partial(Stamped, 0, np.float32)), spec)
+    seen = [environment.reset(i).observation[0].item() for i in range(100)]
+    assert seen == pytest.approx([-2e9] * 100)
+
+
 @pytest.mark.parametrize(
     "kwargs",
     [

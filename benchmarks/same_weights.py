@@ -37,7 +37,7 @@ CASES = {
     "dqn": _REPLAY | dict(env="CartPole-v1", agent="dqn", dueling=True, priority_alpha=0.5),
     "ppo": _ON_POLICY | dict(env="Pendulum-v1", agent="ppo"),
     "appo": _ON_POLICY | dict(env="CartPole-v1", agent="appo"),
-    "prima": _PRIMA | dict(agent="prima", tasks="has_father", max_env_steps=800, eval_episodes=4),
+    "prima": _PRIMA | dict(agent="prima", tasks="has_father", max_env_steps=1600, eval_episodes=4),
 }
 
 

@@ -30,7 +30,7 @@ print(time.perf_counter() - imported)
 def first_action(_):
     heading("Imports, s", "`load` and `act`, s", "Ratio")
     with tempfile.TemporaryDirectory() as scratch:
-        processes.train(run_dir := Path(scratch, "run"), config="cartpole", max_env_steps=512)
+        processes.train(run_dir := Path(scratch, "run"), config="cartpole", max_env_steps=1024)
         commands = [[sys.executable, "-c", x, run_dir] for x in (IMPORTS, SCRIPT)]
         times = [[float(subprocess.check_output(x)) for x in commands] for _ in range(ROUNDS)]
     imports, acting = zip(*times, strict=True)

@@ -106,7 +106,7 @@ def test_bad_copies_are_refused(env, cause):
 )
 def test_what_may_hide_something_is_refused_with_both_remedies(env, culprit):
     remedies = r'metadata = {"fully_observed": True}.*def clone\(self\):'
-    with pytest.raises(UserError, match=f"(?s)add to {culprit}:.*{remedies}"):
+    with pytest.raises(UserError, match=f"(?s)add this to {culprit},.*{remedies}"):
         audited(env)
 
 

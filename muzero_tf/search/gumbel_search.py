@@ -22,7 +22,6 @@ def gumbel(
     max_considered_actions: int = 16,
     value_scale: float | tf.Tensor = 0.1,
     maxvisit_init: float | tf.Tensor = 50.0,
-    dense: bool | None = None,
 ) -> Result:
     """Searches by Sequential Halving with Gumbel, which needs few simulations.
 
@@ -36,7 +35,6 @@ def gumbel(
         max_considered_actions: The paper's m, how many root actions enter the halving.
         value_scale: The paper's c_scale.
         maxvisit_init: The paper's c_visit.
-        dense: Has no effect. Every device takes the same form of the search.
 
     Returns:
         The result. Its `action` is the winner of the halving, and its `action_weights` are the

@@ -27,7 +27,6 @@ def puct(
     pb_c_base: float | tf.Tensor = 19652.0,
     temperature: float | tf.Tensor = 1.0,
     q_normalization: QNormalization = "node",
-    dense: bool | None = None,
 ) -> Result:
     """Searches with the pUCT rule and draws an action from the visit counts.
 
@@ -48,7 +47,6 @@ def puct(
         q_normalization: The range of Q that is mapped to [0, 1]. "node" spans a node's value and
             the Q of its visited actions; "tree" spans every Q that the tree has held, as in the
             paper; `(low, high)` is fixed.
-        dense: Has no effect. Every device takes the same form of the search.
 
     Returns:
         The result, whose `action_weights` are `N / num_simulations` at any temperature.

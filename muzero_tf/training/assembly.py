@@ -63,7 +63,8 @@ def run(
             _connect_to_ray(settings, inputs, learner, stack)
         stack.enter_context(directory.locked())
         state = _restore_or_begin(directory, learner, settings.run.resume_without_replay)
-        progress = Progress(**state["progress"])
+        first = {"began_anew": bool(settings.run.init_from) and not start}
+        progress = Progress(**state["progress"] or first)
         directory.write_config(settings.stored_values())
         verb = f"Resuming at step {progress.step:,}:" if progress.step else "Training"
         names = (

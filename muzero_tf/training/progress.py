@@ -27,6 +27,7 @@ class Progress:
         wall_seconds: time spent, over all resumes.
         dataset_updates: the updates that were made on a dataset, before any play.
         recent_returns: those of the actors' last episodes.
+        began_anew: whether a warm start fell back on new weights.
     """
 
     env_steps: int = 0
@@ -41,6 +42,7 @@ class Progress:
     wall_seconds: float = 0.0
     dataset_updates: int = 0
     recent_returns: list[float] = dataclasses.field(default_factory=list)
+    began_anew: bool = False
 
     @property
     def counts(self) -> Counts:

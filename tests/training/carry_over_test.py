@@ -74,6 +74,12 @@ class TestAWarmStart:
         assert saved["weights"]["scales/leaf_0/count"] == 0
         assert saved["flags"].get("epsilon_steps", 500) == 500
 
+    @pytest.mark.parametrize("old", ["dqn"], indirect=True)  # PPO has no warm-up.
+    def test_that_begins_anew_and_makes_no_update_is_untrained(self, old, tmp_path):
+        flags = dict(env_kwargs=dict(turn=1), max_env_steps=1, segment_steps=1, num_envs=1)
+        with pytest.raises(muzero_tf.UserError, match="untrained"):
+            muzero_tf.fit(env=Dial, init_from=old, run_dir=tmp_path, **flags, **BRIEF)
+
 
 def test_only_the_entries_that_have_changed_are_measured_again():
     def moments(mean, variance):

@@ -5,6 +5,7 @@ from typing import Any
 
 from muzero_tf.agents.appo.config import AppoConfig
 from muzero_tf.agents.dqn.config import DqnConfig
+from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.muzero.extensions.config import MuZeroConfig
 from muzero_tf.agents.ppo.config import PpoConfig
 from muzero_tf.agents.prima.config import PrimaConfig
@@ -14,6 +15,7 @@ from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 
 CONFIGS: dict[str, type[AgentConfig]] = {
+    "lookahead": LookaheadConfig,
     "muzero": MuZeroConfig,
     "dqn": DqnConfig,
     "ppo": PpoConfig,
@@ -21,6 +23,7 @@ CONFIGS: dict[str, type[AgentConfig]] = {
     "prima": PrimaConfig,
 }
 _BUILDERS = {  # By name, since importing one imports TensorFlow.
+    LookaheadConfig: "muzero_tf.agents.lookahead.agent:Lookahead",
     MuZeroConfig: "muzero_tf.agents.muzero.extensions.agent:MuZeroAgent",
     DqnConfig: "muzero_tf.agents.dqn.agent:Dqn",
     PpoConfig: "muzero_tf.agents.ppo.agent:Ppo",

@@ -70,6 +70,13 @@ def closing_lines(run: Run, flags: Mapping[str, Any]) -> str:
         env = f"{trust} --env=MODULE:NAME  (naming an environment that can be played)"
     if run.random_return is not None:
         score += f" A random policy scores {run.random_return:.4g}."
+    if (planning := run.planning) and planning["horizon"] is None:
+        score += "\nNo plan was clearly better than the policy alone, so that is what plays."
+    elif planning:
+        score += (
+            f"\nPlanning adds {_with_error(planning['gain'], planning['standard_error'])} to the "
+            f"policy's {planning['policy_return']:.4g}, with a horizon of {planning['horizon']}."
+        )
     figures = [f"  {name}: {mean:.4g}\n" for name, mean in run.info.items() if mean is not None]
     own = [f"--run_dir={run.run_dir}", *["--sample"] * flags.get("eval_sample", False)]
     events = os.path.join(run.run_dir, "tensorboard")

@@ -293,6 +293,20 @@ class Learner(abc.ABC):
         """Restores a new learner, whose `tables` have been refilled."""
 
 
+class Plans(NamedTuple):
+    """The ways in which one set of weights can act.
+
+    Attributes:
+        acting: from a horizon and whether to plan at all, the weights that act so.
+        horizons: those to choose from.
+        must_plan: whether the user has ruled out the policy alone.
+    """
+
+    acting: Callable[[int, bool], Weights]
+    horizons: tuple[int, ...]
+    must_plan: bool
+
+
 class Agent(abc.ABC):
     """Builds the parts of one algorithm. It is sent to remote actors."""
 
@@ -303,6 +317,10 @@ class Agent(abc.ABC):
     @abc.abstractmethod
     def replay_bytes(self) -> int:
         """The memory that the learner's replay takes when full."""
+
+    def plans(self, weights: Weights) -> Plans | None:
+        """What a run tries before it closes, for an agent whose weights say how it plans."""
+        return None
 
 
 class EnvAgent(Agent):

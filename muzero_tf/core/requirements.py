@@ -25,3 +25,9 @@ def image_unless(config: EnvAgentConfig, spec: EnvSpec, **plain_values: object) 
                 f"--{name}={value} needs an observation with 2 or 3 axes, but this environment "
                 f"has {spec}. Use --{name}={plain}."
             )
+
+
+def shift_within_image(shift: int, spec: EnvSpec) -> None:
+    """For `--augment_shift`."""
+    if spec.grid and shift >= (side := min(spec.grid)):
+        raise UserError(f"--augment_shift must be less than the image's side, {side}.")

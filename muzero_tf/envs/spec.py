@@ -15,6 +15,7 @@ from muzero_tf.envs.symmetry import Symmetry
 from muzero_tf.errors import UserError
 from muzero_tf.networks.grids import halvings
 
+_LEAST_CAMERA_SIDE = 20
 PLAYER_LEAF = Leaf(("to_play",), (), "int32", sizes=(2,), starts=(0,))
 
 
@@ -156,6 +157,29 @@ class EnvSpec:
         """Whether an array is a picture or a game's board. One with two axes may be a table."""
         board = self.two_player or self.game
         return any(len(x.shape) > 2 and x.grid and (board or not x.is_table) for x in self.leaves)
+
+    @property
+    def picture_side(self) -> int:
+        """The shorter side of its largest image if that is made of bytes and is no game's. Else 0."""
+        is_picture = self._pictures and self.has_image and not self.game
+        return min(self.grid) if self.grid and is_picture else 0
+
+    @property
+    def shows_single_frames(self) -> bool:
+        """Whether it looks like a camera's view of one moment, which shows no motion."""
+        return self.picture_side >= _LEAST_CAMERA_SIDE and all(
+            x.shape[0 if x.channels_first else -1] in (1, 3) and not x.is_stack
+            for x in self._pictures
+        )
+
+    @property
+    def _pictures(self) -> list[Leaf]:
+        return [x for x in self.leaves if x.grid == self.grid and x.dtype == "uint8"]
+
+    @property
+    def input_size(self) -> int:
+        """The entries of an observation, counting each category as one."""
+        return sum(sum(leaf.sizes) or math.prod(leaf.shape) for leaf in self.leaves)
 
     @property
     def is_downsampled(self) -> bool:

@@ -80,6 +80,16 @@ class Categorical(Distribution):
         """By the Gumbel-max trick."""
         return tf.argmax(self._log_p - tf.math.log(-tf.math.log(uniform)), -1, tf.int32)
 
+    @property
+    def log_probabilities(self) -> tf.Tensor:
+        """`[..., A]`, or with `sizes` `[..., D, the largest size]`."""
+        return self._log_p
+
+    def quantile(self, uniform: tf.Tensor) -> tf.Tensor:
+        """A draw from just one number for each entry, by the inverse of the distribution function."""
+        passed = tf.cumsum(tf.exp(self._log_p), axis=-1)[..., :-1] < uniform[..., None]
+        return tf.reduce_sum(tf.cast(passed, tf.int32), axis=-1)
+
     def mode(self) -> tf.Tensor:
         """The likeliest action."""
         return tf.argmax(self._log_p, -1, tf.int32)

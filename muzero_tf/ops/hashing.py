@@ -22,6 +22,11 @@ def uniform(shape: Sequence[Any] | tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     return (tf.cast(tf.cast(tf.bitwise.right_shift(bits, 9), tf.int32), tf.float32) + 0.5) / 2**23
 
 
+def gumbel(shape: Sequence[Any] | tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    """Samples of Gumbel(0)."""
+    return -tf.math.log(-tf.math.log(uniform(shape, seed)))
+
+
 def _mix(x: tf.Tensor) -> tf.Tensor:
     """MurmurHash3's finaliser: each bit of a uint32 flips about half of the result's."""
     for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):

@@ -20,10 +20,9 @@ _log = logging.getLogger(__name__)
 
 
 def scores(
-    evaluate: Callable[[Acting], Evaluation], run: RunConfig, progress: Progress
+    final: Evaluation, evaluate: Callable[[Acting], Evaluation], run: RunConfig, progress: Progress
 ) -> dict[str, Any]:
-    """The results in `summary.json`."""
-    final = evaluate(run.eval_acting)
+    """The results in `summary.json`. `evaluate` plays the episodes of `final` in another way."""
     result: dict[str, Any] = {
         "final_return": final.mean_return,
         "standard_error": final.standard_error,

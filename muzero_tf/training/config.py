@@ -102,6 +102,9 @@ class RunConfig(Options):
         "are scored in numbers.",
         at_least=0,
     )
+    eval_same_episodes: bool = option(
+        False, "Play the same episodes in every evaluation, so that checkpoints compare in pairs."
+    )
     eval_opponent: str = option(
         "", "In a game for two, whom evaluations play: random, mcts:N or minimax.", fixed=True
     )

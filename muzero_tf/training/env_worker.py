@@ -87,9 +87,8 @@ class EnvWorker(Worker):
     def scoring(self, candidate: Candidate) -> Scoring:
         run = self._worker_spec.settings.run
         # A warm start gains little at a time, so its weights are all compared on the same episodes.
-        rng = seeding.stream(
-            run.seed, candidate.stream, 0 if run.init_from else candidate.counts.step
-        )
+        same = run.eval_same_episodes or run.init_from
+        rng = seeding.stream(run.seed, candidate.stream, 0 if same else candidate.counts.step)
         self._policy.set_weights(candidate.weights)
         envs = self._evaluation_envs = self._evaluation_envs or self._make_evaluation_envs()
         try:

@@ -10,7 +10,7 @@ from muzero_tf.networks.weights import Weights
 from muzero_tf.reporting.counts import Counts
 from muzero_tf.reporting.reporter import Reporter
 from muzero_tf.storage.checkpoints import Checkpoints
-from muzero_tf.training import closing
+from muzero_tf.training import closing, planner_proof
 from muzero_tf.training.progress import Progress
 from muzero_tf.training.transport import Transport
 from muzero_tf.training.workers import Candidate, WorkerSpec
@@ -51,6 +51,9 @@ class Judge:
         saved, self.best = checkpoints.read_best(), None
         if saved and saved["score"] is not None:
             self.best = Scored(*(saved[key] for key in Scored._fields if key in saved))
+            if plans := worker_spec.agent.plans(self.best.weights):
+                # Its score is that of the policy alone, as the scores of its rivals will be.
+                self.best = self.best._replace(weights=plans.acting(plans.horizons[-1], False))
         else:
             progress.best_return = progress.scored_at = None
 
@@ -108,8 +111,22 @@ class Judge:
     def close_run(self, last: Weights) -> dict[str, Any]:
         """The results: the best weights' scores, on episodes that did not choose them."""
         if (best := self.best) and self.is_free:
-            fresh = best.weights, self._progress.counts, "final report"
-            return closing.scores(lambda x: self._score_now(*fresh, x), self._run, self._progress)
+            run, counts = self._run, self._progress.counts
+
+            def play(weights: Weights, stream: str, acting: Acting = run.eval_acting) -> Evaluation:
+                return self._score_now(weights, counts, stream, acting)
+
+            weights, plans = best.weights, self._worker_spec.agent.plans(best.weights)
+            if plans and not run.eval_sample:  # A drawn action is always the policy's own.
+                proof = planner_proof.choose(plans, lambda x: play(x, "planning"))
+                self._save_best(best._replace(weights=(weights := proof.weights)))
+            final = play(weights, "final report")
+            result = closing.scores(
+                final, lambda x: play(weights, "final report", x), run, self._progress
+            )
+            if plans and not run.eval_sample:
+                result["planning"] = proof.report(final, lambda x: play(x, "final report"))
+            return result
         if best is None:  # With nothing to choose by, the last weights stand.
             unscored = {"weights": last, "env_steps": 0, "score": None}
             self._checkpoints.save_best(self._worker_spec.description() | unscored)
@@ -124,4 +141,7 @@ class Judge:
 
     def _keep(self, scored: Scored) -> None:
         self.best = scored
+        self._save_best(scored)
+
+    def _save_best(self, scored: Scored) -> None:
         self._checkpoints.save_best(self._worker_spec.description() | scored._asdict())

@@ -73,6 +73,8 @@ class Run:
         random_return: the score of uniformly random legal actions.
         info: by name, the mean of each of `--info_metrics` over those fresh episodes.
         warnings: those that it printed, over all resumes.
+        planning: for `lookahead`, the `horizon` that ships or None, and on those fresh episodes
+            the `policy_return`, and the plan's `gain` over it with its `standard_error`.
     """
 
     run_dir: Path
@@ -87,6 +89,7 @@ class Run:
     random_return: float | None = None
     info: dict[str, float | None] = dataclasses.field(default_factory=dict, hash=False)
     warnings: list[str] = dataclasses.field(default_factory=list, hash=False)
+    planning: dict[str, Any] | None = dataclasses.field(default=None, hash=False)
 
     def __fspath__(self) -> str:
         return str(self.run_dir)

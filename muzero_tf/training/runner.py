@@ -238,7 +238,10 @@ class Runner:
     def _why_untrained(self, reason: str) -> str:
         """Empty if the agent has learned, has another run's weights, or is as good as was asked."""
         progress, learner = self._progress, self._learner
-        if (self._run.init_from and not progress.began_anew) or reason in ("stop_at_return", "callback"):
+        if (self._run.init_from and not progress.began_anew) or reason in (
+            "stop_at_return",
+            "callback",
+        ):
             return ""
         if not progress.updates and 1 <= progress.update_credit < learner.updates_per_call:
             return "earned fewer updates than --updates_per_call"

@@ -22,7 +22,7 @@ def needs(config: AgentConfig, spec: EnvSpec | None) -> dict[str, int]:
         return {"A batch (--batch_size, --nodes, --people, --channels)": _FLOAT * batch}
     frames, hidden = flags["history"] + 1, flags.get("hidden_size", 1)
     stored = sum(math.prod(x.shape) * (1 if x.dtype == "uint8" else _FLOAT) for x in spec.leaves)
-    inputs = frames * sum(sum(x.sizes) or math.prod(x.shape) for x in spec.leaves)
+    inputs = frames * spec.input_size
     # Convolutions share their weights, and shrink a large image before the first dense layer.
     dense_inputs = inputs if flags.get("network") == "mlp" else inputs // frames // 8
     outputs, steps = spec.noise_size, flags.get("unroll_steps", 0) + 1
@@ -60,6 +60,14 @@ def search_needs(config: AgentConfig, spec: EnvSpec, roots: int) -> dict[str, in
     if "num_simulations" not in flags:
         return {}
     simulations = max(flags["num_simulations"], flags.get("eval_simulations") or 0)
+    if "members" in flags:  # Each member plays each line, and keeps no tree.
+        row = (
+            (flags["history"] + 1) * 8 * spec.input_size
+            + spec.noise_size
+            + 4 * flags["hidden_size"]
+        )
+        size = _FLOAT * roots * simulations * max(flags["members"], 1) * row
+        return {f"A plan (--num_simulations, --members, {roots:,} at once)": size}
     actions = flags["num_sampled_actions"] if spec.action_vector else spec.num_actions
     node = 5 * actions + 4 * flags["chance_codes"] + _state_size(flags, spec)
     schedule = 16 * 40  # Sequential halving's table, as Python builds it.

@@ -71,4 +71,4 @@ class AfterstateActing(Extension):
 
 def gumbel_noise(like: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
     """Samples of Gumbel(0), in the shape of `like`."""
-    return -tf.math.log(-tf.math.log(base.hashing.uniform(tf.shape(like), seed)))
+    return base.hashing.gumbel(tf.shape(like), seed)

@@ -18,6 +18,7 @@ from muzero_tf.core.acting.history import (
     recall,
     remember,
 )
+from muzero_tf.core.learning.augmentation import augment
 from muzero_tf.core.learning.distillation import Distillation
 from muzero_tf.core.learning.scales import Scales
 from muzero_tf.envs import features

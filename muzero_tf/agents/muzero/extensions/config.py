@@ -180,14 +180,10 @@ class MuZeroConfig(
             return 0.5 if survey.has_sparse_rewards() else 0.0
         if name == "random_move_share":
             return 0.3 if not spec.action_vector and survey.wanders() else 0.0
-        pictures = [x for x in spec.leaves if x.grid == spec.grid and x.dtype == "uint8"]
-        side = min(spec.grid) if spec.grid and spec.has_image and pictures and not spec.game else 0
-        single_frames = side >= 20 and all(
-            x.shape[0 if x.channels_first else -1] in (1, 3) and not x.is_stack for x in pictures
-        )
+        side = spec.picture_side
         values: dict[str, Any] = {
             "network": "conv" if spec.has_image else "mlp",
-            "history": 3 if single_frames else 0,
+            "history": 3 if spec.shows_single_frames else 0,
             "augment_shift": max(side // 20, 1) if side >= 10 else 0,
             "num_simulations": 16 if spec.action_vector else 8,
             "replay_capacity": 100_000 if spec.has_image else 200_000,

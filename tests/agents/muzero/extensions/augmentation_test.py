@@ -5,8 +5,8 @@ import pytest
 import tensorflow as tf
 from gymnasium import spaces
 
-from muzero_tf.agents.muzero.extensions.augmentation import augment
 from muzero_tf.core.acting.history import History
+from muzero_tf.core.learning.augmentation import augment
 from muzero_tf.envs.spaces import leaves_of
 
 ROWS = 200

@@ -1,0 +1,183 @@
+"""The lookahead agent's settings."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from muzero_tf.config.options import option
+from muzero_tf.core.config import ReplayConfig
+from muzero_tf.envs.survey import Survey
+
+HORIZONS = (0, 2, 8)  # Those that a run tries before it closes.
+_MOST_MODELLED = 2048  # Inputs. Of a larger observation, imagining would cost too much.
+_DISCRETE_AND_CONTINUOUS = {
+    "steps_per_update": (8.0, 1.0),
+    "num_envs": (32, 4),
+    "max_env_steps": (200_000, 100_000),
+    "warmup_steps": (1000, 2000),
+    "eval_every_steps": (5000, 2500),
+    "tau": (0.02, 0.01),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class LookaheadConfig(ReplayConfig):
+    """The networks, the world model, the planner and the optimiser.
+
+    A subclass may replace a part by defining `make_actor`, `make_critic` or `make_dynamics`. Each
+    returns a new Keras layer from `[B, inputs]` to `[B, features]`, which the agent's own outputs
+    then read.
+    """
+
+    RECIPES = ("lookahead",)
+
+    robust_scales: bool = ReplayConfig.with_default("robust_scales", True)
+    act_with_target: bool = ReplayConfig.with_default("act_with_target", True)
+    max_grad_norm: float = ReplayConfig.with_default("max_grad_norm", 20.0)
+    priority_floor: float = ReplayConfig.with_default("priority_floor", 2.0)
+    td_steps: int = ReplayConfig.with_default("td_steps", 3)
+
+    network: str = option(
+        "mlp", "The encoder: dense, or convolutional.", choices=("mlp", "conv"), fixed=True
+    )
+    num_blocks: int = option(
+        0,
+        "Residual blocks in the encoder. With none, and no convolutions or --torso, the actor and "
+        "the critic read the observation itself.",
+        at_least=0,
+        fixed=True,
+    )
+    hidden_size: int = option(
+        128, "Units of the encoder, and of the first layer after it.", at_least=2, fixed=True
+    )
+    head_size: int = option(
+        128, "Units of the actor's and the critic's last layer.", at_least=2, fixed=True
+    )
+    normalization: str = option(
+        "batch",
+        "How the critic's layers are normalised. With batch, their weights are too.",
+        choices=("batch", "layer"),
+        fixed=True,
+    )
+    value_bins: int = option(
+        1,
+        "Points on the critic's support. With 1, it predicts the mean alone.",
+        at_least=1,
+        fixed=True,
+    )
+    paid_steps: int = option(
+        1000,
+        "About the most rewards that a value adds up. A number that is far too high makes values "
+        "less precise.",
+        at_least=1,
+        fixed=True,
+    )
+    consistency_weight: float = option(
+        5.0, "With an encoder, the weight of predicting its next features.", at_least=0
+    )
+    augment_shift: int = option(0, "Training moves images by up to so many pixels.", at_least=0)
+    num_sampled_actions: int = option(
+        8, "The choices of categories that an update or an exploring move compares.", at_least=1
+    )
+    random_move_share: float = option(
+        0.0,
+        "The share of exploring moves whose categories are random. It falls to a quarter of that.",
+        at_least=0,
+        at_most=1,
+    )
+
+    members: int = option(
+        3, "Networks in the world model. With 0, there is none.", at_least=0, at_most=16, fixed=True
+    )
+    model_size: int = option(128, "Units of each of their layers.", at_least=2, fixed=True)
+    num_simulations: int = option(
+        32, "The lines that a plan tries. With 0, the policy plays alone.", at_least=0
+    )
+    eval_simulations: int | None = option(
+        None, "Plan with so many lines, even if the policy alone scored better.", at_least=1
+    )
+    horizon: int | None = option(
+        None,
+        "The steps that a plan imagines before the critic judges it. By default the run tries "
+        f"{', '.join(map(str, HORIZONS))} and the policy alone, and ships the best.",
+        at_least=0,
+        at_most=100,
+    )
+    doubt: float = option(
+        0.5, "What a line loses, in standard deviations of the members' views of it.", at_least=0
+    )
+
+    tau: float = option(
+        0.01, "How far the target network moves after each update.", above=0, at_most=1
+    )
+    learning_rate: float = option(0.001, "AdamW's first rate.", above=0)
+    learning_rate_floor: float = option(
+        0.3, "The share of it that linear decay reaches at the schedule's end.", above=0, at_most=1
+    )
+    weight_decay: float = option(0.01, "AdamW's, as a multiple of the rate.", at_least=0)
+
+    @property
+    def has_encoder(self) -> bool:
+        """Whether the actor and the critic read learned features."""
+        return bool(self.torso or self.num_blocks or self.network == "conv")
+
+    @property
+    def planned_lines(self) -> int:
+        """How many lines a plan tries."""
+        return self.eval_simulations or self.num_simulations
+
+    @property
+    def horizons(self) -> tuple[int, ...]:
+        """Those that a plan may have."""
+        if not self.members:
+            return (0,)
+        return HORIZONS if self.horizon is None else (self.horizon,)
+
+    def own_part(self, name: str) -> Callable[[], Any] | None:
+        """A subclass's `make_<name>`, if it has one."""
+        return getattr(self, f"make_{name}", None)
+
+    def unmet_needs(self) -> dict[str, tuple[str, ...]]:
+        needs = super().unmet_needs()
+        if not self.members:
+            needs["--members above 0"] = ("model_size", "horizon", "doubt")
+        if not self.has_encoder:
+            needs["an encoder"] = ("consistency_weight", "mixed_precision")
+        return needs
+
+    @classmethod
+    def for_warm_start(cls, inherited: Mapping[str, Any]) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def choose_recipe(cls, survey: Survey) -> tuple[str, str]:
+        """One recipe serves every task."""
+        return "lookahead", "there is one player"
+
+    @classmethod
+    def fitted(cls, name: str, survey: Survey) -> Any:
+        """`flags/recipes/lookahead.flags` gives the reason for each."""
+        spec = survey.spec
+        continuous = spec.action_dtype == "float32"
+        if name == "td_steps":
+            one_step = survey.has_heavy_tail() or survey.brief_length() > 0
+            return 1 if one_step else max(3, round(0.03 / (1 - survey.discount())))
+        if name == "paid_steps":
+            return survey.brief_length() or cls.paid_steps
+        if name == "priority_alpha":
+            return 0.5 if survey.has_sparse_rewards() else 0.0
+        if name == "random_move_share":
+            return 0.3 if not continuous and survey.wanders() else 0.0
+        values: dict[str, Any] = {
+            "network": "conv" if spec.has_image else "mlp",
+            "num_blocks": int(spec.has_image or not continuous),
+            "normalization": "batch" if continuous else "layer",
+            "members": 0 if spec.has_image or spec.input_size > _MOST_MODELLED else cls.members,
+            "history": 3 if spec.shows_single_frames else 0,
+            "augment_shift": max(spec.picture_side // 20, 1) if spec.picture_side >= 10 else 0,
+            "replay_capacity": 100_000 if spec.has_image else 200_000,
+            "max_eval_share": 0.15 if spec.has_image else 0.6,
+            "updates_per_call": 4 if spec.picture_side >= 20 else 16,
+        }
+        values |= {name: pair[continuous] for name, pair in _DISCRETE_AND_CONTINUOUS.items()}
+        return values[name] if name in values else super().fitted(name, survey)

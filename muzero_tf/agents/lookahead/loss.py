@@ -1,0 +1,212 @@
+"""The losses of the critic, the encoder, the actor and the world model. Each term is `[B]`."""
+
+import math
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from muzero_tf import ops
+from muzero_tf.agents.lookahead.config import LookaheadConfig
+from muzero_tf.agents.lookahead.critic import Statistics
+from muzero_tf.agents.lookahead.layers import relative_error
+from muzero_tf.agents.lookahead.networks import Networks
+from muzero_tf.agents.lookahead.transitions import Transitions
+from muzero_tf.agents.lookahead.world_model import Outcome
+from muzero_tf.core.acting.history import History
+from muzero_tf.core.learning.augmentation import augment
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.networks.distributions import IMPOSSIBLE, Categorical
+from muzero_tf.ops import hashing
+
+_ENTROPY_SHARE = 0.5  # Of the most that a choice among the compared categories could have.
+_FIRST_ENTROPY, _LAST_ENTROPY = -0.5, -0.5  # Nats for each quantity, which spans 2.
+_LARGEST_WEIGHT = 20.0  # Of one logged action.
+
+Terms = dict[str, tf.Tensor]
+
+
+class Details(NamedTuple):
+    """What an update reports.
+
+    Attributes:
+        means: `[1]` each, by tag.
+        surprise: `[B]` the critic's error, as a multiple of the usual one.
+    """
+
+    means: Terms
+    surprise: tf.Tensor
+
+
+class Loss:
+    """The sum of all terms. No term's gradient reaches another part than its own and the encoder."""
+
+    def __init__(
+        self, config: LookaheadConfig, spec: EnvSpec, online: Networks, target: Networks
+    ) -> None:
+        self._config, self._spec, self._online, self._target = config, spec, online, target
+        self._head = online.head
+
+    def __call__(self, batch: Transitions, env_steps: tf.Tensor) -> tuple[tf.Tensor, Details]:
+        online, seed = self._online, batch.seeds[0]
+        state = self._augmented_state(online, batch.before, seed - 1)
+        value, errors, hidden = self._critic(batch, state)
+        surprise = tf.stop_gradient(tf.abs(errors)) / online.error_size.read()
+        terms = {"value": value + online.error_size.loss(1 - surprise)}
+        if online.self_prediction:
+            terms |= self._self_prediction(batch, state, hidden)
+        if online.world_model:
+            terms |= self._world_model(batch)
+        means = {name: tf.reduce_mean(batch.weights * x) for name, x in terms.items()}
+
+        # The actor needs less data than the critic does, as when its updates are delayed.
+        rows = max(state.shape[0] // 2, 1)
+        half = tf.nest.map_structure(lambda x: x[::2][:rows], (batch, tf.stop_gradient(state)))
+        means["policy"] = tf.reduce_mean(half[0].weights * self._actor(*half, env_steps))
+
+        total = tf.add_n(list(means.values()))
+        logged = {f"loss/{name}": x for name, x in (means | {"total": total}).items()}
+        logged["learner/value_error"] = tf.reduce_mean(tf.abs(errors))
+        return total, Details({tag: x[None] for tag, x in logged.items()}, surprise)
+
+    def _critic(self, batch: Transitions, state: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """Q learns r + discount Q'(later, a), where the policy picks a.
+
+        A maximum over Q itself would pick out its errors. A policy that climbs Q's gradient still
+        finds them, so quantities get the lower of the two estimates.
+
+        Returns:
+            the loss, the first estimate's errors, and its hidden layer.
+        """
+        online, target, head, size = self._online, self._target, self._head, state.shape[0]
+        later = target.encode(batch.later)
+        outputs = head.masked(target.actor(later), batch.legal_later)
+        categories, amounts = head.modes(outputs)
+        if head.quantities:
+            policy = head.gaussian(outputs)
+            amounts = policy.sample(policy.training_noise(batch.seeds[0] + 1))
+        taken, next_taken = (
+            online.encoded(x)[:, None] for x in (batch.action, head.joined(categories, amounts))
+        )
+        present, future = (state, taken), (later, next_taken)
+        if self._config.normalization == "batch":
+            present = future = tuple(
+                tf.concat(x, axis=0) for x in zip(present, future, strict=True)
+            )
+        future_outputs, _ = target.critic(*future, statistics=Statistics.BATCH)
+        goal = online.value_head.target(
+            batch.rewards / online.value_unit(),
+            batch.discount,
+            [x[-size:] for x in future_outputs],
+            lowest=head.quantities > 0,
+        )
+        present = tuple(tf.concat([x[:size], tf.stop_gradient(x[size:])], 0) for x in present)
+        estimates, hidden = online.critic(*present, statistics=Statistics.TRACKED_BATCH)
+        losses, errors = zip(
+            *(
+                online.value_head.loss(x[:size], tf.stop_gradient(goal), online.error_size.read())
+                for x in estimates
+            ),
+            strict=True,
+        )
+        return tf.add_n(losses) / len(losses), errors[0], hidden[:size]
+
+    def _self_prediction(self, batch: Transitions, state: tf.Tensor, hidden: tf.Tensor) -> Terms:
+        online = self._online
+        predicted, reward, ends = online.self_prediction(state, hidden)
+        real = self._augmented_state(self._target, batch.following, batch.seeds[0] - 2)
+        distance = tf.reduce_mean(tf.square(predicted - tf.stop_gradient(real)), axis=1)
+        # No plan takes a value from this reward, so a rare, large one need not disturb it.
+        error = relative_error(reward, batch.reward / online.reward_unit(), 1.0)
+        ending = tf.nn.sigmoid_cross_entropy_with_logits(1 - batch.goes_on, ends)
+        distance *= self._config.consistency_weight * batch.goes_on
+        return {"consistency": distance + tf.square(error) / 2 + ending}
+
+    def _world_model(self, batch: Transitions) -> Terms:
+        online, members = self._online, self._config.members
+        now, following = (
+            tuple(x[:, -1] for x in seen.frames) for seen in (batch.before, batch.following)
+        )
+        real = Outcome(following, batch.reward / online.reward_unit(), batch.goes_on)
+        rows = online.flattened(batch.before), online.encoded(batch.action), now, batch.legal, real
+        losses = online.world_model.losses(
+            *tf.nest.map_structure(lambda x: tf.concat([x] * members, 0), rows)
+        )
+        return {k: tf.reduce_mean(tf.reshape(x, [members, -1]), axis=0) for k, x in losses.items()}
+
+    def _actor(self, batch: Transitions, state: tf.Tensor, env_steps: tf.Tensor) -> tf.Tensor:
+        config, head = self._config, self._head
+        unmasked = self._online.actor(state)
+        outputs, loss = head.masked(unmasked, batch.legal), tf.zeros_like(batch.reward)
+        if config.max_env_steps and head.sizes:
+            loss += self._follow_q(state, outputs, batch.seeds[0] + 2)
+        if config.max_env_steps and head.quantities:
+            loss += self._climb_q(state, outputs, batch.seeds[0] + 3, env_steps)
+        if config.dataset:  # Play takes over from the logs as `caution` falls.
+            caution = config.caution(env_steps) if config.max_env_steps else 1.0
+            loss = caution * self._keep_to_logs(state, outputs, batch.action) + (1 - caution) * loss
+        if self._spec.masked:  # -log P(a legal action), so that `value` needs no mask.
+            within, free = head.categorical(outputs), head.categorical(unmasked)
+            loss += within.log_prob(within.mode()) - free.log_prob(within.mode())
+        return loss
+
+    def _follow_q(self, state: tf.Tensor, outputs: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        """KL from softmax(Q / temperature) to the policy, over a few choices of categories."""
+        head, temperature = self._head, self._online.actor.choice_temperature
+        count = head.choice_count(self._config.num_sampled_actions)
+        gumbel = hashing.gumbel([state.shape[0], *head.choice_noise_shape(count)], seed)
+        categories, usable = head.choices(tf.stop_gradient(outputs), gumbel, count)
+        amounts = head.modes(outputs)[1]
+        amounts = None if amounts is None else tf.tile(amounts[:, None], [1, count, 1])
+        levels = tf.stop_gradient(self._online.levels(state, head.joined(categories, amounts)))
+        log_p = tf.transpose(
+            head.categorical(outputs).log_prob(tf.transpose(categories, [1, 0, 2]))
+        )
+        improved, policy = (
+            Categorical(tf.where(usable, x, IMPOSSIBLE))
+            for x in (levels / temperature.read(), log_p)
+        )
+        most = tf.math.log(tf.maximum(tf.reduce_sum(tf.cast(usable, tf.float32), axis=1), 1))
+        return improved.kl(policy) + temperature.loss(improved.entropy() - _ENTROPY_SHARE * most)
+
+    def _climb_q(
+        self, state: tf.Tensor, outputs: tf.Tensor, seed: tf.Tensor, env_steps: tf.Tensor
+    ) -> tf.Tensor:
+        """log pi(a) - Q(s, a) / temperature at a draw a, as in Soft Actor-Critic."""
+        head, temperature = self._head, self._online.actor.amount_temperature
+        policy, categories = head.gaussian(outputs), None
+        if head.sizes:
+            choice = head.categorical(outputs)
+            categories = choice.sample(choice.training_noise(seed + 1))
+        noise = policy.training_noise(seed)
+        amounts, log_p = policy.sample(noise), policy.log_density(noise)
+        with tf.GradientTape(watch_accessed_variables=False) as tape:  # Q's weights must not move.
+            tape.watch(amounts)
+            level = self._online.levels(
+                state, head.joined(categories, amounts)[:, None], lowest=True
+            )
+        slope = tf.stop_gradient(tape.gradient(level, amounts))
+        gain = tf.reduce_sum(slope * (amounts - tf.stop_gradient(amounts)), axis=1)
+        wanted = ops.linear_decay(
+            env_steps, _FIRST_ENTROPY, _LAST_ENTROPY, self._config.schedule_steps
+        )
+        tuning = temperature.loss(-log_p / head.quantities - wanted)
+        return 0.1 * (log_p - gain / temperature.read()) + tuning
+
+    def _keep_to_logs(self, state: tf.Tensor, outputs: tf.Tensor, logged: tf.Tensor) -> tf.Tensor:
+        """Clones logged actions, weighted by exp(advantage) (Nair et al., 2020).
+
+        Q bootstraps from this policy, and so never from an action that the logs have not tried.
+        An advantage counts in the usual error of Q, so that a guess cannot outweigh the logs.
+        """
+        online, head = self._online, self._head
+        levels = tf.stop_gradient(online.levels(state, tf.stack([logged, head.mode(outputs)], 1)))
+        advantage = (levels[:, 0] - levels[:, 1]) / online.error_size.read()
+        return -tf.exp(tf.minimum(advantage, math.log(_LARGEST_WEIGHT))) * head.log_prob(
+            outputs, logged
+        )
+
+    def _augmented_state(self, networks: Networks, history: History, seed: tf.Tensor) -> tf.Tensor:
+        history = networks.scales.standardize(history)
+        if shift := self._config.augment_shift:
+            history = augment(self._spec.leaves, history, seed, shift, 0.0)
+        return networks.encoder(*history)

@@ -1,0 +1,194 @@
+"""Acting: by a plan, by the policy alone, or with the noise that explores."""
+
+import copy
+import functools
+
+import numpy as np
+import tensorflow as tf
+
+from muzero_tf import ops
+from muzero_tf.agents.lookahead.config import LookaheadConfig
+from muzero_tf.agents.lookahead.networks import HORIZON, PLANS, Networks
+from muzero_tf.agents.lookahead.planner import Planner
+from muzero_tf.compat.tracing import Compiled
+from muzero_tf.core.acting.history import Tensors, recall, remember
+from muzero_tf.core.acting.network_policy import NetworkPolicy, StepInputs
+from muzero_tf.core.contract import Decision, Served
+from muzero_tf.envs.spaces import Observation
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.networks.weights import Weights
+from muzero_tf.ops import hashing
+
+_BOLDNESS = (1.0, 0.125, 0.5, 4.0)  # Multiples of the temperature, for the rows in turn.
+_HELD_STEPS = 24
+_LAST_RANDOM_SHARE = 0.25  # Of `--random_move_share`.
+
+
+class LookaheadPolicy(NetworkPolicy):
+    """Plans as its weights say, unless the flags say otherwise.
+
+    Attributes:
+        horizon: the steps that a plan imagines.
+        plans: whether a greedy move is a plan's, and not the policy's own.
+    """
+
+    def __init__(self, config: LookaheadConfig, spec: EnvSpec) -> None:
+        self.config, self.spec = config, spec
+        self.networks = Networks(config, spec, np.random.default_rng(0))
+        super().__init__(self.networks, spec, config)
+        self.horizon, self.plans = 0, False
+        # By `explore`, and for a plan by whether it imagines. One program serves every horizon.
+        self._compiled_steps = {True: Compiled(self._explore), False: Compiled(self._step)}
+        self._compiled_plans = {
+            False: Compiled(functools.partial(self._plan, horizon=0)),
+            True: Compiled(self._plan),
+        }
+
+    @functools.cached_property
+    def planner(self) -> Planner:
+        """Its tables are made on first use."""
+        return Planner(self.networks, self.config, max(self.horizon, *self.config.horizons))
+
+    def set_weights(self, weights: Weights) -> None:
+        super().set_weights(weights)
+        config, proven = self.config, int(weights[HORIZON])
+        self.horizon = proven if proven in config.horizons else max(config.horizons)
+        self.plans = bool(config.eval_simulations or (config.num_simulations and weights[PLANS]))
+
+    def without_search(self) -> "LookaheadPolicy":
+        if not self.plans:
+            return self
+        alone = copy.copy(self)
+        alone.plans = False
+        return alone
+
+    def step(
+        self,
+        observation: Observation,
+        legal_actions: np.ndarray,
+        memory: tuple[np.ndarray, ...],
+        seed: np.ndarray,
+        *,
+        explore: bool,
+        env_steps: int = 0,
+    ) -> Decision:
+        seen = observation, legal_actions, memory
+        if explore or not self.plans:
+            return super().step(*seen, seed, explore=explore, env_steps=env_steps)
+        horizon = [np.int32(self.horizon)] if self.horizon else []
+        return self._compiled_plans[bool(horizon)](*seen, *horizon)
+
+    def serve(
+        self, observation: Tensors, legal_actions: tf.Tensor, memory: Tensors, seed: tf.Tensor
+    ) -> Served:
+        if not self.plans:
+            return self._served(observation, legal_actions, memory)
+        action = self.planner.plan(observation, legal_actions, memory, self.horizon).action
+        return self._served(observation, legal_actions, memory, action)
+
+    def sample(
+        self, observation: Tensors, legal_actions: tf.Tensor, memory: Tensors, noise: tf.Tensor
+    ) -> Served:
+        """A draw from the policy, with no plan."""
+        networks, head = self.networks, self.networks.head
+        state = networks.encode(recall(observation, memory))
+        outputs = head.masked(networks.actor(state), legal_actions)
+        first = noise.shape[1] - head.quantities
+        action = head.joined(
+            head.categorical(outputs).sample_flat(noise[:, :first]) if head.sizes else None,
+            head.gaussian(outputs).sample_flat(noise[:, first:]) if head.quantities else None,
+        )
+        return self._served(observation, legal_actions, memory, action)
+
+    def _served(
+        self,
+        observation: Tensors,
+        legal_actions: tf.Tensor,
+        memory: Tensors,
+        action: tf.Tensor | None = None,
+    ) -> Served:
+        """The policy's own action, or the one that is given. The value is always the policy's."""
+        networks, history = self.networks, recall(observation, memory)
+        state = networks.encode(history)
+        outputs = networks.head.masked(networks.actor(state), legal_actions)
+        own = networks.head.mode(outputs)
+        action = own if action is None else action
+        odds = None if self.spec.action_vector else tf.nn.softmax(outputs)
+        value = networks.q_values(state, own[:, None])[:, 0]
+        return Served(action, value, odds, remember(history, action))
+
+    def _plan(
+        self,
+        observation: Tensors,
+        legal_actions: tf.Tensor,
+        memory: Tensors,
+        horizon: tf.Tensor | int,
+    ) -> Decision:
+        action = self.planner.plan(observation, legal_actions, memory, horizon).action
+        return Decision(action, remember(recall(observation, memory), action), {}, {})
+
+    def _step(self, inputs: StepInputs) -> Decision:
+        served = self._served(*inputs[:3])
+        return Decision(served.action, served.memory, {}, {})
+
+    def _value(self, observation: Tensors, legal_actions: tf.Tensor, memory: Tensors) -> tf.Tensor:
+        return self._served(observation, legal_actions, memory).value
+
+    def _explore(self, inputs: StepInputs) -> Decision:
+        """Draws quantities from the policy, and categories from softmax(Q / temperature)."""
+        networks, head = self.networks, self.networks.head
+        history = recall(inputs.observation, inputs.memory)
+        state = networks.encode(history)
+        outputs = head.masked(networks.actor(state), inputs.legal_actions)
+        categories = amounts = None
+        if head.quantities:
+            policy = head.gaussian(outputs)
+            amounts = policy.sample(policy.training_noise(inputs.seed))
+        if head.sizes:
+            categories = self._explore_categories(state, outputs, amounts, inputs)
+        action = head.joined(categories, amounts)
+        return Decision(action, remember(history, action), {}, {})
+
+    def _explore_categories(
+        self, state: tf.Tensor, outputs: tf.Tensor, amounts: tf.Tensor | None, inputs: StepInputs
+    ) -> tf.Tensor:
+        """The noise has a scale that differs by row, so that replay has errors and clean play.
+
+        Every fourth row keeps its noise for a while. Dithering seldom gets far from the start, and
+        repeating an action does (Dabney et al., 2021).
+        """
+        networks, head, config, size = (
+            self.networks,
+            self.networks.head,
+            self.config,
+            state.shape[0],
+        )
+        count, kind = (
+            head.choice_count(config.num_sampled_actions),
+            np.arange(size) % len(_BOLDNESS),
+        )
+        gumbel = hashing.gumbel([size, *head.choice_noise_shape(count)], inputs.seed + 1)
+        categories, usable = head.choices(outputs, gumbel, count)
+        amounts = None if amounts is None else tf.tile(amounts[:, None], [1, count, 1])
+        levels = networks.levels(state, head.joined(categories, amounts))
+
+        period = tf.cast(inputs.env_steps // (_HELD_STEPS * config.num_envs), tf.int32)
+        seeds = tf.stack([networks.noise_seed.value, period]), inputs.seed + 2
+        held, fresh = (hashing.gumbel([size, len(head.sizes), max(head.sizes)], x) for x in seeds)
+        noise = tf.where((kind == len(_BOLDNESS) - 1)[:, None, None], held, fresh)
+        noise = tf.reduce_sum(
+            tf.gather(noise, tf.transpose(categories, [0, 2, 1]), batch_dims=2), 1
+        )
+        boldness = np.float32(_BOLDNESS)[kind, None] * networks.actor.choice_temperature.read()
+        best = tf.argmax(tf.where(usable, levels + boldness * noise, -np.inf), 1, tf.int32)
+
+        share = config.random_move_share
+        share = ops.linear_decay(
+            inputs.env_steps, share, share * _LAST_RANDOM_SHARE, config.schedule_steps
+        )
+        anything = head.categorical(head.masked(tf.zeros_like(outputs), inputs.legal_actions))
+        return tf.where(
+            hashing.uniform([size, 1], inputs.seed + 3) < share,
+            anything.sample(anything.training_noise(inputs.seed + 4)),
+            tf.gather(categories, best, batch_dims=1),
+        )

@@ -129,6 +129,7 @@ class ReplayLearner(Learner):
         """The rows of one call's N batches, batch after batch, and their `[N, B]` places."""
         count, size = self._shape
         ids, weights = self.replay.sample(count * size, self._rng)
-        # A sample comes sorted. Dealing it out gives each batch a share of every stratum.
-        order = np.arange(count * size).reshape(size, count).T.ravel()
+        # A sample comes sorted, and each batch gets one of every N neighbours. Were it always the
+        # same one, its rows would be evenly spaced, and could all fall on one hour of a daily cycle.
+        order = self._rng.permuted(np.arange(count * size).reshape(size, count), axis=1).T.ravel()
         return Sample(ids[order], weights[order]), np.arange(count * size).reshape(count, size)

@@ -2,9 +2,19 @@
 
 from muzero_tf.agents.appo.config import AppoConfig
 from muzero_tf.agents.dqn.config import DqnConfig
+from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.muzero.extensions.config import MuZeroConfig
 from muzero_tf.agents.muzero.extensions.custom import Sizes, Unroll
 from muzero_tf.agents.ppo.config import PpoConfig
 from muzero_tf.config.options import option
 
-__all__ = ["AppoConfig", "DqnConfig", "MuZeroConfig", "PpoConfig", "Sizes", "Unroll", "option"]
+__all__ = [
+    "AppoConfig",
+    "DqnConfig",
+    "LookaheadConfig",
+    "MuZeroConfig",
+    "PpoConfig",
+    "Sizes",
+    "Unroll",
+    "option",
+]

@@ -45,6 +45,9 @@ def main(flags: dict[str, Any]) -> None:
                 base[name] = str(path.absolute())
         with files.keeping_the_working_folder():
             settings = launch.new_run(base).settings
+            if "agent" not in base and not search_space.fits(spaces, settings):
+                asked["agent"] = base["agent"] = "muzero"  # As for a flag that only it has.
+                settings = launch.new_run(base).settings
             points = search_space.draw(spaces, settings, config.trials)
             for point in points:
                 launch.new_run(base | point)

@@ -1,6 +1,7 @@
 """The table of agents. Reading it does not import TensorFlow."""
 
 import pkgutil
+from collections.abc import Mapping
 from typing import Any
 
 from muzero_tf.agents.appo.config import AppoConfig
@@ -14,6 +15,7 @@ from muzero_tf.core.config import AgentConfig
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 
+AUTO = "auto"
 CONFIGS: dict[str, type[AgentConfig]] = {
     "lookahead": LookaheadConfig,
     "muzero": MuZeroConfig,
@@ -40,6 +42,19 @@ def make_agent(config: AgentConfig, spec: EnvSpec | None = None) -> Any:
     return pkgutil.resolve_name(builder)(config, spec)
 
 
+def choose(spec: EnvSpec, given: Mapping[str, Any]) -> tuple[str, str]:
+    """What `--agent=auto` stands for beside these flags, and the reason."""
+    if spec.two_player:
+        return "muzero", "it is a game for two"
+    shared = LookaheadConfig.options()
+    for name in sorted(given.keys() & MuZeroConfig.options().keys()):
+        if name not in shared or given[name] not in (shared[name].choices or [given[name]]):
+            return "muzero", f"--{name} is given as only it takes it"
+    if given.get("recipe", AUTO) not in (AUTO, *LookaheadConfig.RECIPES):
+        return "muzero", f"--recipe={given['recipe']} is given"
+    return "lookahead", "there is one player"
+
+
 def config_type(name: str) -> type[AgentConfig]:
     """What `--agent=name` stands for. For `module:name`, that imports the module."""
     if name in CONFIGS:
@@ -52,8 +67,8 @@ def config_type(name: str) -> type[AgentConfig]:
 
 def read_name(name: object) -> str:
     """Checks the form of an `--agent`, and imports nothing."""
-    if not isinstance(name, str) or not (name in CONFIGS or ":" in name):
+    if not isinstance(name, str) or not (name in (AUTO, *CONFIGS) or ":" in name):
         raise UserError(
-            f"--agent must be one of {', '.join(CONFIGS)}, or module:name; not {name!r}."
+            f"--agent must be one of {', '.join((AUTO, *CONFIGS))}, or module:name; not {name!r}."
         )
     return name

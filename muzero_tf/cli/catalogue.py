@@ -26,7 +26,7 @@ _COMMON = (
     *("hidden_size", "learning_rate", "steps_per_update", "num_envs", "num_actors", "quiet"),
 )
 _NOTICE = (
-    "MuZero takes --recipe=one_player for a task with one player, and --recipe=paper if asked. "
+    "A task for one player takes --agent=lookahead, and a game for two --agent=muzero. "
     "A value is the flag's default. A note in brackets says where a new run takes another, from "
     "its recipe or from the environment; auto is worked out from the environment. "
     "--print_config shows the values that a command would use."

@@ -160,7 +160,7 @@ class EnvSpec:
 
     @property
     def picture_side(self) -> int:
-        """The shorter side of its largest image if that is made of bytes and is no game's. Else 0."""
+        """The shorter side of its largest image, if that is of bytes and is no game's. Else 0."""
         is_picture = self._pictures and self.has_image and not self.game
         return min(self.grid) if self.grid and is_picture else 0
 

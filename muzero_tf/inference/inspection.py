@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from muzero_tf import files, seeding
+from muzero_tf.agents.lookahead.policy import LookaheadPolicy
 from muzero_tf.agents.muzero.diagnostics import explanation
 from muzero_tf.agents.muzero.diagnostics.search_tree import search_tree
 from muzero_tf.agents.muzero.policy import MuZeroPolicy
@@ -18,6 +19,7 @@ from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.vector.batch import SerialBatch
 from muzero_tf.envs.vector.recording import Recording, RecordingBatch
 from muzero_tf.errors import UserError
+from muzero_tf.inference import lookahead_explanation
 from muzero_tf.inference.config import EvaluateConfig
 from muzero_tf.inference.snapshot import EnvSnapshot
 from muzero_tf.reporting import figures, model_plots
@@ -41,9 +43,9 @@ def show(
     All show the same first episode.
     """
     if config.explain:
-        if not isinstance(snapshot.policy, MuZeroPolicy):
+        if not isinstance(snapshot.policy, MuZeroPolicy | LookaheadPolicy):
             agent = snapshot.settings.run.agent
-            raise UserError(f"--explain needs MuZero's model and search; this run is {agent}.")
+            raise UserError(f"--explain needs --agent=lookahead or muzero; this run is {agent}.")
         if snapshot.policy.needs_simulator:
             raise UserError(
                 "--explain draws a learned model, and this run has none. In Python, "
@@ -91,13 +93,16 @@ def _explain(
     config: EvaluateConfig, snapshot: EnvSnapshot, env: str, episode: Recording
 ) -> list[Path]:
     policy, at = snapshot.policy, config.explain_step
-    assert isinstance(policy, MuZeroPolicy)
     if at >= (length := len(episode.actions)):
         raise UserError(f"--explain_step must be below {length}, the length of this episode.")
-    seen = explanation.histories(episode, policy.initial_memory(1))
-    legal = episode.states[at].legal_actions
-    root, chosen = search_tree(policy.algorithm, policy.model, seen[at], legal)
-    beliefs = explanation.beliefs(policy.model, episode, seen, at)
+    if isinstance(policy, LookaheadPolicy):
+        root, chosen, beliefs = lookahead_explanation.explain(policy, episode, at)
+    else:
+        assert isinstance(policy, MuZeroPolicy)
+        seen = explanation.histories(episode, policy.initial_memory(1))
+        legal = episode.states[at].legal_actions
+        root, chosen = search_tree(policy.algorithm, policy.model, seen[at], legal)
+        beliefs = explanation.beliefs(policy.model, episode, seen, at)
 
     def name_action(action: Any) -> str:
         decoded = np.asarray(snapshot.spec.decode_action(action))

@@ -46,7 +46,7 @@ class Planner:
     def __init__(self, policy: Policy) -> None:
         if not isinstance(policy, MuZeroPolicy):
             raise UserError(
-                "plan needs MuZero's model and search. This agent has `act` and `value`."
+                "plan needs --agent=lookahead or muzero. This agent has `act` and `value`."
             )
         self._policy, self._lookahead = policy, Lookahead(policy.algorithm, policy.model)
 

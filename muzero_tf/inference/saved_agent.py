@@ -18,8 +18,7 @@ from muzero_tf.inference.snapshot import EnvSnapshot, Snapshot, TaskSnapshot
 
 if TYPE_CHECKING:  # They import TensorFlow.
     from muzero_tf.core.contract import Player
-    from muzero_tf.inference.planning import Plan, Planner
-    from muzero_tf.inference.simulator_planning import SimulatorPlanner
+    from muzero_tf.inference.planning import Plan
 
 _PASS_SIMULATOR = (
     "This agent searches the environment itself, so pass that to act or plan as simulator=env. For "
@@ -129,7 +128,7 @@ class SavedAgent(_Saved):
             legal_actions: a 0/1 mask indexed by `action - start`. An agent that was trained with
                 masks needs it, unless the observation holds it.
             sample: whether to draw the action from the agent's policy, and not take its best.
-            simulator: the environment, in the state that gave the observation. MuZero then
+            simulator: the environment, in the state that gave the observation. The agent then
                 searches copies of it, in place of any model that it has learned. An agent
                 that was trained with `--model=simulator` needs it.
         """
@@ -183,7 +182,7 @@ class SavedAgent(_Saved):
         return spec.decode_actions(actions)
 
     def plan(self, observation: Any, legal_actions: Any = None, *, simulator: Any = None) -> "Plan":
-        """MuZero's search: the action of `act`, what each action is worth, and the line ahead.
+        """The action of `act`, what each action is worth, and the line ahead.
 
         For an agent that remembers, call it before `act` on the same observation.
         """
@@ -207,17 +206,21 @@ class SavedAgent(_Saved):
         return float(self._policy.value(encoded, legal, self._memory)[0])
 
     @functools.cached_property
-    def _planner(self) -> "Planner":
-        from muzero_tf.inference.planning import Planner  # It imports TensorFlow.
+    def _planner(self) -> Any:
+        from muzero_tf.inference import lookahead_planning, planning  # They import TensorFlow.
 
-        return Planner(self._policy)
+        if isinstance(self._policy, lookahead_planning.LookaheadPolicy):
+            return lookahead_planning.LookaheadPlanner(self._policy)
+        return planning.Planner(self._policy)
 
     @functools.cached_property
-    def _simulator_planner(self) -> "SimulatorPlanner":
-        from muzero_tf.inference.simulator_planning import SimulatorPlanner
+    def _simulator_planner(self) -> Any:
+        from muzero_tf.inference import lookahead_planning, simulator_planning
 
         self._require_search("simulator=")
-        return SimulatorPlanner(self._policy, self.action_repeat)
+        if isinstance(self._policy, lookahead_planning.LookaheadPolicy):
+            return lookahead_planning.LookaheadSimulatorPlanner(self._policy, self.action_repeat)
+        return simulator_planning.SimulatorPlanner(self._policy, self.action_repeat)
 
     def _require_search(self, use: str) -> None:
         if self._snapshot.config.num_simulations == 0:

@@ -86,7 +86,7 @@ class Categorical(Distribution):
         return self._log_p
 
     def quantile(self, uniform: tf.Tensor) -> tf.Tensor:
-        """A draw from just one number for each entry, by the inverse of the distribution function."""
+        """A draw from one number for each entry, by the inverse of the distribution function."""
         passed = tf.cumsum(tf.exp(self._log_p), axis=-1)[..., :-1] < uniform[..., None]
         return tf.reduce_sum(tf.cast(passed, tf.int32), axis=-1)
 

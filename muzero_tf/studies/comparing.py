@@ -28,7 +28,7 @@ def plan_runs(
 ) -> dict[Path, dict[str, Any]]:
     """By folder, each run's flags. All are checked before the first is made."""
     agents = [name.strip() for name in config.agents.split(",")]
-    planned: dict[Path, dict[str, Any]] = {}
+    groups = []
     for agent, variant in itertools.product(agents, variants or [""]):
         texts = {**shared, **({"agent": agent} if agent else {})}
         lines = flagfile.parse(variant, f"--variant={variant}")
@@ -38,8 +38,13 @@ def plan_runs(
                 "`compare` names the runs' folders itself. Give --output, not --run_dir."
             )
         with files.keeping_the_working_folder():
-            launch.new_run(flags)
-        name, first = _folder_name(flags.get("agent", "muzero"), variant), flags.get("seed", 0)
+            groups.append((variant, flags, launch.new_run(flags).settings.run.agent))
+    # A variant with a flag that only MuZero has must not be set against another agent unasked.
+    chosen = {agent for _, flags, agent in groups if "agent" not in flags}
+    planned: dict[Path, dict[str, Any]] = {}
+    for variant, flags, agent in groups:
+        flags = {"agent": "muzero" if "muzero" in chosen else agent} | flags
+        name, first = _folder_name(flags["agent"], variant), flags.get("seed", 0)
         for seed in range(first, first + config.seeds):
             planned[output / name / f"seed_{seed}"] = flags | {"seed": seed}
     # Seed by seed, so that a study which is cut short still has something of every group.

@@ -16,6 +16,17 @@ _RATE_FACTOR = 300  # Without a space, the rate is searched this far to either s
 _HIGHEST_RATE = 1.0
 
 
+def fits(spaces: Sequence[str], settings: Settings) -> bool:
+    """Whether these settings have every flag that is searched."""
+    options = settings.run.options() | settings.agent.options()
+    return all(_split(space)[0] in options for space in spaces)
+
+
+def _split(space: str) -> tuple[str, str]:
+    name, _, values = space.lstrip("-").partition("=")
+    return name.strip(), values.strip()
+
+
 def draw(spaces: Sequence[str], settings: Settings, trials: int) -> list[dict[str, Any]]:
     """A Latin hypercube: each flag's range is cut into equal parts, and each gets one trial.
 
@@ -28,7 +39,7 @@ def draw(spaces: Sequence[str], settings: Settings, trials: int) -> list[dict[st
         spaces = [f"learning_rate=log:{rate / _RATE_FACTOR}..{highest}"]
     rng, columns = seeding.stream(settings.run.seed, "tune"), {}
     for space in spaces:
-        name, _, values = (part.strip() for part in space.lstrip("-").partition("="))
+        name, values = _split(space)
         if not values:
             raise UserError(f"--space={space}: write {_FORMS}.")
         if name not in options:

@@ -31,8 +31,9 @@ class RunConfig(Options):
     """What to train, where, for how long, and how often to look."""
 
     agent: str = option(
-        "muzero",
-        f"One of {', '.join(registry.CONFIGS)}; or module:name of your own agent's config.",
+        registry.AUTO,
+        f"One of {', '.join(registry.CONFIGS)}; or module:name of your own agent's config. auto "
+        "takes lookahead, or muzero for a game for two and for flags that only it has.",
         fixed=True,
         read=registry.read_name,
     )
@@ -180,7 +181,9 @@ class RunConfig(Options):
     @property
     def has_own_tasks(self) -> bool:
         """Whether the agent takes no environment."""
-        return issubclass(registry.config_type(self.agent), TaskAgentConfig)
+        return self.agent != registry.AUTO and issubclass(
+            registry.config_type(self.agent), TaskAgentConfig
+        )
 
     @property
     def cluster(self) -> str:

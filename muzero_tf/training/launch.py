@@ -59,7 +59,7 @@ def train(
     """
     began = time.monotonic()
     asked = RunConfig.from_values(given)
-    label = asked.env or given.get("agent", "run" if asked.init_from else asked.agent)
+    label = asked.env or given.get("agent", "run")
     directory = RunDirectory(asked.run_dir) if asked.run_dir else RunDirectory.unique(label)
     given = {**given, "run_dir": directory.name}
     with contextlib.ExitStack() as stack:
@@ -84,6 +84,10 @@ def train(
                 _log.info("Continuing with %s.", ", ".join(changed.values()))
         else:
             settings, found, start = new_run(given, passed)
+            if "agent" not in given and not start:
+                _log.info(
+                    "Taking --agent=%s, since %s.", settings.run.agent, settings.origins["agent"]
+                )
             reason = settings.origins.get("recipe")
             if reason == recipes.COMPLETE:
                 _log.info("This run takes its flags as they are: %s.", reason)
@@ -169,12 +173,14 @@ def new_run(given: Mapping[str, Any], passed: Passed | None = None) -> Launch:
         defaults = recipes.for_own_tasks(registry.config_type(asked.agent), given, inherited)
         origins |= {name: flag.origin for name, flag in defaults.items() if name != "recipe"}
         return Launch(Settings.from_values(values_of(defaults) | given, origins), None, start)
-    if given.get("dataset") or given.get("max_env_steps") == 0:
+    if "agent" in given and (given.get("dataset") or given.get("max_env_steps") == 0):
         refuse_unused(given)  # An agent that takes no logs says so before they are read.
     found = inputs.for_new_run(given, passed, trusted="env" not in subject)
     found = inputs.with_copies_tried(found, given)
     spec = (start and start.spec_for(found.spec, asked.env or given["dataset"])) or found.spec
     found = inputs.with_scorer(inputs.with_spec(found, spec), asked, passed)
+    if "agent" not in given:
+        given["agent"], origins["agent"] = registry.choose(spec, given)
     settings = Settings.for_new_run(given, spec, found.source, found.logs, inherited)
     settings = dataclasses.replace(settings, origins={**settings.origins, **origins})
     found = _checked(found, settings)

@@ -42,12 +42,14 @@ def parse(flags: Mapping[str, Any]) -> dict[str, Sourced]:
     for line, _ in [] if agent else lines:
         with _naming(line):
             agent = registry.read_name(line.text) if line.name == "agent" else agent
-    options = all_options(registry.read_name(agent or _stored_agent(own) or "muzero"))
+    options = all_options(registry.read_name(agent or _stored_agent(own) or registry.AUTO))
     given = parsed_lines(lines, options)
     for name, value in own.items():
         if value is True and name not in options:  # The command line passes on what it lacks so.
             name, value = _bare(name, options)
         given[name] = Sourced(_parsed(name, value, options), "given")
+    if "agent" in given and given["agent"].value == registry.AUTO:
+        del given["agent"]  # The environment, the stored run or --init_from will say.
     return given
 
 

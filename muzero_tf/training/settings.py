@@ -26,7 +26,7 @@ UNSTORED = ("run_dir", "ray_address", "allow_imports", "resume_without_replay")
 _log = logging.getLogger(__name__)
 
 
-def all_options(agent: str = "muzero") -> dict[str, Option]:
+def all_options(agent: str = registry.AUTO) -> dict[str, Option]:
     """Every flag of `train`. One that several built-in agents have is of one type in all.
 
     It has the choices of them all, and the agent's own config then narrows those.
@@ -37,7 +37,11 @@ def all_options(agent: str = "muzero") -> dict[str, Option]:
             first = options.get(name, own)
             choices = tuple(dict.fromkeys(first.choices + own.choices))
             options[name] = dataclasses.replace(first, choices=choices)
-    return options if agent in registry.CONFIGS else options | registry.config_type(agent).options()
+    return (
+        options
+        if agent in (registry.AUTO, *registry.CONFIGS)
+        else options | registry.config_type(agent).options()
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,7 +84,7 @@ class Settings:
         inherited: Mapping[str, Sourced] | None = None,
     ) -> Self:
         """What was given, over what `--init_from` hands down, over the recipe that suits."""
-        agent_type = registry.config_type(given.get("agent", "muzero"))
+        agent_type = registry.config_type(given["agent"])
         assert issubclass(agent_type, EnvAgentConfig)
         alone = logs if given.get("max_env_steps") == 0 else ()
         logged = [Episode(x.reward, x.terminated, not x.terminated) for x in alone]

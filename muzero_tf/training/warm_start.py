@@ -69,7 +69,7 @@ class WarmStart:
 
         For another agent or recipe, only the fixed flags: those say what the weights mean.
         """
-        config_type = registry.config_type(given.get("agent", "muzero"))
+        config_type = registry.config_type(given["agent"])
         stored = migrations.completed(
             self.flags, registry.config_type(self.flags["agent"]).options()
         )
@@ -78,7 +78,7 @@ class WarmStart:
         if stored["max_env_steps"] == 0:  # Its reports were spaced for logs.
             options.pop("eval_every_steps", None)
         recipe = given.get("recipe", "auto")
-        if given.get("agent", "muzero") == stored["agent"] and recipe in ("auto", stored["recipe"]):
+        if given["agent"] == stored["agent"] and recipe in ("auto", stored["recipe"]):
             taken = {name: stored[name] for name in (*options, "recipe")}
         else:
             asked = [] if recipe in ("auto", "none") else recipe.split(",")

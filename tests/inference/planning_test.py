@@ -33,5 +33,5 @@ def test_a_continuous_plan_holds_members_of_the_action_space():
 
 def test_an_agent_without_a_model_says_so():
     agent = muzero_tf.load(STORED / "format_1_dqn")
-    with pytest.raises(muzero_tf.UserError, match="plan needs MuZero"):
+    with pytest.raises(muzero_tf.UserError, match="plan needs --agent=lookahead or muzero"):
         agent.plan(np.zeros(4))

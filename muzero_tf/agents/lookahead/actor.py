@@ -1,6 +1,6 @@
 """The policy network, and how its outputs become actions of any kind."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -12,6 +12,8 @@ from muzero_tf.envs import features
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks import layers
 from muzero_tf.networks.distributions import IMPOSSIBLE, Categorical, SquashedGaussian
+
+_TEMPERATURES = 0.003, 1e-6, 0.03  # The first, the lowest and the highest, in levels of Q.
 
 
 class Choices(NamedTuple):
@@ -42,6 +44,11 @@ class ActionHead:
         """The outputs within `[B, A]` masks, if there are any."""
         return outputs if legal is None else features.masked_policy(self._spec, outputs, legal)
 
+    def likely_mask(self, scores: tf.Tensor) -> tf.Tensor:
+        """`[B, A]` whether each score is positive. An entry with none such keeps its highest."""
+        entries = tf.split(scores, list(self.sizes), axis=1)
+        return tf.concat([x >= tf.minimum(tf.reduce_max(x, 1, True), 0.0) for x in entries], axis=1)
+
     def categorical(self, outputs: tf.Tensor) -> Categorical:
         """Over `[B, entries]` categories."""
         return Categorical(outputs[:, : sum(self.sizes)], self.sizes)
@@ -51,7 +58,7 @@ class ActionHead:
         mean, spread = tf.split(outputs[:, sum(self.sizes) :], 2, axis=1)
         return SquashedGaussian(mean, tf.exp(-5 + 6 * tf.sigmoid(spread + 1.4)))
 
-    def modes(self, outputs: tf.Tensor) -> tuple[tf.Tensor | None, tf.Tensor | None]:
+    def modes(self, outputs: tf.Tensor) -> tuple[Any, Any]:
         """The likeliest categories and quantities. A part that the action lacks is None."""
         return (
             self.categorical(outputs).mode() if self.sizes else None,
@@ -112,10 +119,10 @@ class Actor(keras.Layer):
         own = config.own_part("actor")
         self.policy = Mlp(widths, head.outputs, _normalized_relu, own, rng, "policy")
         with keras.name_scope(self.name):
-            self.choice_temperature, self.amount_temperature = (
-                TunedScalar(0.003, 1e-6, 0.03, f"{name}_temperature") if is_used else None
-                for name, is_used in (("choice", head.sizes), ("amount", head.quantities))
-            )
+            if head.sizes:
+                self.choice_temperature = TunedScalar(*_TEMPERATURES, "choice_temperature")
+            if head.quantities:
+                self.amount_temperature = TunedScalar(*_TEMPERATURES, "amount_temperature")
 
     def call(self, state: tf.Tensor) -> tf.Tensor:
         """`[B, features]` to the `[B, outputs]` that an `ActionHead` reads."""

@@ -59,7 +59,7 @@ class LookaheadConfig(ReplayConfig):
         choices=("batch", "layer"),
         fixed=True,
     )
-    value_bins: int = option(
+    value_points: int = option(
         1,
         "Points on the critic's support. With 1, it predicts the mean alone.",
         at_least=1,
@@ -152,7 +152,7 @@ class LookaheadConfig(ReplayConfig):
     @classmethod
     def choose_recipe(cls, survey: Survey) -> tuple[str, str]:
         """One recipe serves every task."""
-        return "lookahead", "there is one player"
+        return "lookahead", "it serves every task"
 
     @classmethod
     def fitted(cls, name: str, survey: Survey) -> Any:

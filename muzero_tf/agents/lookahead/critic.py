@@ -1,4 +1,4 @@
-"""Two estimates of Q, normalised as in CrossQ (Bhatt et al., 2024) and XQC (Palenicek et al., 2025).
+"""Two estimates of Q, after CrossQ (Bhatt et al., 2024) and XQC (Palenicek et al., 2025).
 
 Batch normalisation sees a batch's present and next pairs together, and each unit's weights are kept
 at length 1, so that a step changes a trained network as much as it does a new one.
@@ -70,7 +70,7 @@ class QNetwork(keras.Layer):
             else:
                 with keras.name_scope(self.name):
                     self.norms.append(BatchNormalization(shape[1], f"norm_{i}"))
-        self.outputs = layers.output(config.value_bins, "outputs")
+        self.outputs = layers.output(config.value_points, "outputs")
 
     def call(
         self, state: tf.Tensor, actions: tf.Tensor, *, statistics: Statistics

@@ -12,7 +12,7 @@ from muzero_tf.networks.custom_layers import CustomTorso
 
 
 class Encoder(keras.Layer):
-    """The user's torso or convolutions, and then residual blocks. With neither, it only flattens."""
+    """The user's torso or convolutions, then residual blocks. With neither, it only flattens."""
 
     def __init__(self, config: LookaheadConfig, spec: EnvSpec, rng: np.random.Generator) -> None:
         super().__init__(name="encoder")

@@ -54,7 +54,7 @@ class LookaheadLearner(ReplayLearner):
 
     def start_from(self, weights: Weights, flags: Mapping[str, Any]) -> None:
         """The new run has yet to prove its planner."""
-        super().start_from({**weights, PLANS: np.int32(0), HORIZON: np.int32(-1)}, flags)
+        super().start_from({**weights, PLANS: np.array(0), HORIZON: np.array(-1)}, flags)
 
     def observe(self, segment: Segment) -> None:
         """Adds a segment to replay, and to the statistics."""
@@ -90,7 +90,7 @@ class LookaheadLearner(ReplayLearner):
 
     def _after_update(self) -> None:
         self.online.critic.normalize_weights()
-        learned = (
+        target, online = (
             [
                 *networks.trainable_variables,
                 *networks.critic.non_trainable_weights,
@@ -98,4 +98,4 @@ class LookaheadLearner(ReplayLearner):
             ]
             for networks in (self.target, self.online)
         )
-        ops.soft_update(*learned, self._config.tau)
+        ops.soft_update(target, online, self._config.tau)

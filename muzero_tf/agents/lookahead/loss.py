@@ -38,7 +38,7 @@ class Details(NamedTuple):
 
 
 class Loss:
-    """The sum of all terms. No term's gradient reaches another part than its own and the encoder."""
+    """The sum of all terms. Only those of the critic and of self-prediction reach the encoder."""
 
     def __init__(
         self, config: LookaheadConfig, spec: EnvSpec, online: Networks, target: Networks
@@ -59,9 +59,8 @@ class Loss:
         means = {name: tf.reduce_mean(batch.weights * x) for name, x in terms.items()}
 
         # The actor needs less data than the critic does, as when its updates are delayed.
-        rows = max(state.shape[0] // 2, 1)
-        half = tf.nest.map_structure(lambda x: x[::2][:rows], (batch, tf.stop_gradient(state)))
-        means["policy"] = tf.reduce_mean(half[0].weights * self._actor(*half, env_steps))
+        half, state = tf.nest.map_structure(lambda x: x[::2], (batch, tf.stop_gradient(state)))
+        means["policy"] = tf.reduce_mean(half.weights * self._actor(half, state, env_steps))
 
         total = tf.add_n(list(means.values()))
         logged = {f"loss/{name}": x for name, x in (means | {"total": total}).items()}
@@ -118,7 +117,7 @@ class Loss:
         # No plan takes a value from this reward, so a rare, large one need not disturb it.
         error = relative_error(reward, batch.reward / online.reward_unit(), 1.0)
         ending = tf.nn.sigmoid_cross_entropy_with_logits(1 - batch.goes_on, ends)
-        distance *= self._config.consistency_weight * batch.goes_on
+        distance *= self._config.consistency_weight * self._config.has_encoder * batch.goes_on
         return {"consistency": distance + tf.square(error) / 2 + ending}
 
     def _world_model(self, batch: Transitions) -> Terms:

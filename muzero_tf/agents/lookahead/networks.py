@@ -1,6 +1,7 @@
 """All of one agent's weights: its parts, put together."""
 
 import math
+from typing import Any
 
 import keras
 import numpy as np
@@ -30,7 +31,7 @@ class Networks(keras.Model):
     """A `History` here is always in the environment's units, and so are rewards and values.
 
     Attributes:
-        self_prediction: None without an encoder.
+        self_prediction: None if there is no encoder to shape, and a world model for the reward.
         world_model: None with `--members=0`.
         error_size: the usual size of the critic's error, in levels.
         noise_seed: seeds the exploring noise that is kept from step to step.
@@ -40,7 +41,7 @@ class Networks(keras.Model):
         super().__init__(name="lookahead")
         self._spec, self.head = spec, ActionHead(spec)
         self._paid_steps = 1 / max(1 - config.discount, 1 / config.paid_steps)
-        bins = config.value_bins
+        bins = config.value_points
         self.value_head = value_heads.Distribution(bins) if bins > 1 else value_heads.Mean()
         grid = spec.grid if config.network == "conv" else None
         self.scales = Scales(
@@ -53,8 +54,9 @@ class Networks(keras.Model):
         self.actor = Actor(config, self.head, rng)
         sizes = features.action_size(spec), math.prod(spec.action_shape)
         self.critic = Critic(config, state.shape[1], sizes, rng)
-        self.self_prediction = SelfPrediction(state.shape[1], rng) if config.has_encoder else None
-        self.world_model = WorldModel(config, spec, rng) if config.members else None
+        predicts = config.has_encoder or not config.members
+        self.self_prediction: Any = SelfPrediction(state.shape[1], rng) if predicts else None
+        self.world_model: Any = WorldModel(config, spec, rng) if config.members else None
         self.error_size = TunedScalar(0.02, 1e-4, 1.0, "error_size")
         self.plans, self.horizon, self.noise_seed = (
             self.add_weight((), keras.initializers.Constant(x), "int32", trainable=False, name=name)
@@ -124,11 +126,6 @@ class Networks(keras.Model):
         return outcome._replace(reward=self.reward_unit() * outcome.reward)
 
     def imagined_mask(self, history: History) -> tf.Tensor | None:
-        """`[N, A]` the actions that the model thinks legal, unless the task has no masks.
-
-        Each entry of an action keeps its likeliest category, so that no mask is empty.
-        """
-        if (logits := self.world_model.legal_logits(self.flattened(history))) is None:
-            return None
-        entries = tf.split(logits, list(self.head.sizes), axis=1)
-        return tf.concat([x >= tf.minimum(tf.reduce_max(x, 1, True), 0.0) for x in entries], axis=1)
+        """`[N, A]` the actions that the model thinks legal, unless the task has no masks."""
+        logits = self.world_model.legal_logits(self.flattened(history))
+        return None if logits is None else self.head.likely_mask(logits)

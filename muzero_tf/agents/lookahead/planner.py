@@ -46,7 +46,7 @@ class Lines(NamedTuple):
 
 
 class _Imagined(NamedTuple):
-    """Where each row of a plan has got to. `weight` is the discount times the chance of being alive."""
+    """Where each row has got to. `weight` is the discount so far, times the chance of going on."""
 
     observation: Tensors
     memory: Tensors
@@ -74,7 +74,7 @@ class Planner:
         self._offsets = _offsets(rng, steps, self._lines, head.quantities)
         self._gumbel = np.zeros((), np.float32)  # One entry's choices are simply its likeliest.
         if len(head.sizes) > 1:
-            self._gumbel = np.float32(rng.gumbel(size=head.choice_noise_shape(self._choices)))
+            self._gumbel = rng.gumbel(size=head.choice_noise_shape(self._choices)).astype("f")
             self._gumbel[0] = 0
         entries = networks.world_model.entries if networks.world_model else 0
         self._luck = stratified_luck(rng, steps, self._members * self.draws, entries)
@@ -100,7 +100,7 @@ class Planner:
 
         centre = tf.zeros_like(outputs[:, :1, None, None])  # [B, 1, steps, quantities]
         for noise in self._offsets:
-            offsets = (centre + noise) * np.float32(np.arange(count) > 0)[:, None, None]
+            offsets = (centre + noise) * (np.arange(count) > 0).astype("f")[:, None, None]
             first, values, gains = self._play(root, outputs, categories, offsets, horizon)
             gains = tf.where(usable, gains, -1e30)
             best = tf.one_hot(tf.argmax(gains, 1), count)

@@ -179,7 +179,7 @@ class LookaheadPolicy(NetworkPolicy):
         noise = tf.reduce_sum(
             tf.gather(noise, tf.transpose(categories, [0, 2, 1]), batch_dims=2), 1
         )
-        boldness = np.float32(_BOLDNESS)[kind, None] * networks.actor.choice_temperature.read()
+        boldness = np.array(_BOLDNESS, "f")[kind, None] * networks.actor.choice_temperature.read()
         best = tf.argmax(tf.where(usable, levels + boldness * noise, -np.inf), 1, tf.int32)
 
         share = config.random_move_share

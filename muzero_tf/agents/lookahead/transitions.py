@@ -57,7 +57,7 @@ def gather(
         legal=columns["legal_actions"][slots[0]],
         action=columns["action"][slots[0]],
         reward=rewards[0],
-        goes_on=np.float32(~ends[0]),
+        goes_on=(~ends[0]).astype(np.float32),
         following=following,
         rewards=powers[:-1] @ rewards,
         discount=powers[real.sum(axis=0)] * ~ends.any(axis=0),

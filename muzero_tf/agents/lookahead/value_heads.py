@@ -55,7 +55,7 @@ class Mean:
 
 
 class Distribution:
-    """The return's distribution (Bellemare et al., 2017), over points that are evenly spaced levels.
+    """The return's distribution (Bellemare et al., 2017), over points at evenly spaced levels.
 
     A target is shared between its two nearest points in a way that keeps its mean.
     """

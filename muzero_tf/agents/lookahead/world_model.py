@@ -28,7 +28,7 @@ _GOES_ON = 4.0  # The logit that an episode does, before anything is learned.
 
 
 class Luck(NamedTuple):
-    """What chance does to each entry of an observation. Both hold the same draws, `[N, entries]`."""
+    """What chance does to each entry of an observation. Both are the same draws, `[N, entries]`."""
 
     uniform: tf.Tensor
     normal: tf.Tensor

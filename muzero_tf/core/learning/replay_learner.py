@@ -130,6 +130,6 @@ class ReplayLearner(Learner):
         count, size = self._shape
         ids, weights = self.replay.sample(count * size, self._rng)
         # A sample comes sorted, and each batch gets one of every N neighbours. Were it always the
-        # same one, its rows would be evenly spaced, and could all fall on one hour of a daily cycle.
+        # same one, its rows would be evenly spaced, and could all fall on one hour of the day.
         order = self._rng.permuted(np.arange(count * size).reshape(size, count), axis=1).T.ravel()
         return Sample(ids[order], weights[order]), np.arange(count * size).reshape(count, size)

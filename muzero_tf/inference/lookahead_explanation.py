@@ -1,0 +1,72 @@
+"""What `--explain` draws of a lookahead agent, in the forms that it draws MuZero's in."""
+
+import numpy as np
+
+from muzero_tf.agents.lookahead.foresight import Foresight, Future
+from muzero_tf.agents.lookahead.policy import LookaheadPolicy
+from muzero_tf.agents.muzero.diagnostics import explanation
+from muzero_tf.agents.muzero.diagnostics.search_tree import TreeNode
+from muzero_tf.envs.vector.recording import Recording
+
+_MOST_LINES = 12
+
+
+def explain(
+    policy: LookaheadPolicy, episode: Recording, at: int
+) -> tuple[TreeNode, np.ndarray, explanation.Beliefs]:
+    """The plan at step `at` as a tree, its move, and the model against the episode."""
+    foresight, seen = Foresight(policy), []
+    histories = explanation.histories(episode, policy.initial_memory(1))
+    for state, history in zip(episode.states, histories, strict=True):
+        past = (*(x[:, :-1] for x in history.frames), history.actions) * bool(policy.config.history)
+        observation = tuple(x[None] for x in state.observation)
+        seen.append((observation, state.legal_actions[None], tuple(map(np.asarray, past))))
+    values = np.array([policy.value(*each)[0] for each in seen])
+    predicted = [
+        Future(foresight, observation, memory).step(action).reward
+        for (observation, _, memory), action in zip(seen, episode.actions, strict=False)
+    ]
+    future, value, imagined = Future(foresight, *seen[at][::2]), values[at], []
+    for action in episode.actions[
+        at : at + (explanation.IMAGINED_STEPS if policy.config.members else 1)
+    ]:
+        expected = future.step(action)
+        imagined.append((expected.reward, value))
+        value = expected.value
+    beliefs = explanation.against_episode(
+        episode, policy.config.discount, np.array(predicted), values, imagined
+    )
+    return *_tree(foresight, *seen[at], float(values[at])), beliefs
+
+
+def _tree(
+    foresight: Foresight, observation: tuple, legal: np.ndarray, memory: tuple, value: float
+) -> tuple[TreeNode, np.ndarray]:
+    """A branch for the first move of each of the best lines. The chosen one goes on as expected."""
+    policy, lines, root = (
+        foresight.policy,
+        foresight.lines(observation, legal, memory),
+        TreeNode(value),
+    )
+    discount = max(policy.config.discount, 1e-3)
+
+    def add(parent: TreeNode, action: np.ndarray, reward: float, q: float) -> TreeNode:
+        node = TreeNode((q - reward) / discount, action, reward, discount, parent=parent)
+        node.visits = policy.planner.draws
+        return parent.children.setdefault(action.tobytes(), node)
+
+    node, q = root, lines.value
+    for action, reward in foresight.line(observation, memory, lines.action)[
+        : max(policy.horizon, 1)
+    ]:
+        node = add(node, action, reward, q)
+        q = node.value
+    for i in [i for i in np.argsort(-lines.values) if lines.usable[i]][:_MOST_LINES]:
+        action = lines.first_actions[i]
+        add(
+            root,
+            action,
+            Future(foresight, observation, memory).step(action).reward,
+            lines.values[i],
+        )
+    return root, lines.action

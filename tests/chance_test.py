@@ -17,7 +17,7 @@ SMALL = dict(env="tests.tiny_envs:Dice", discount=1, hidden_size=32, head_size=3
 
 
 def test_a_deep_search_does_not_count_on_luck_and_ships(tmp_path):
-    run = muzero_tf.fit(**SMALL, max_env_steps=20_000, run_dir=tmp_path / "run")
+    run = muzero_tf.fit(**SMALL, agent="muzero", max_env_steps=20_000, run_dir=tmp_path / "run")
     # Every checkpoint that rolls has the same policy, so the dice choose the best one.
     agent = muzero_tf.load(run, "latest", num_simulations=64)
     plan = agent.plan(0)

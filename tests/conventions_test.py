@@ -10,6 +10,16 @@ from tests import runs
 from tests.tiny_envs import Aim, Drift, MaskedCue, ThreeEndings
 
 SMALL = {
+    "lookahead": dict(
+        head_size=16,
+        model_size=16,
+        batch_size=32,
+        tau=0.2,
+        num_envs=16,
+        steps_per_update=4,
+        learning_rate=0.01,
+        horizon=2,
+    ),
     "muzero": dict(
         num_simulations=4,
         head_size=16,
@@ -25,6 +35,7 @@ SMALL = {
 }
 # The options that add state of their own.
 STATEFUL = {
+    "lookahead": dict(warmup_steps=32, priority_alpha=0.5, eval_min_steps=0),
     "muzero": dict(warmup_steps=32, overlap=True),
     "dqn": dict(warmup_steps=32, dueling=True, priority_alpha=0.6, tau=0.5),
     "ppo": dict(rnd=True, rnd_features=8, rnd_warmup_steps=100),
@@ -90,7 +101,7 @@ def test_resuming_changes_nothing_and_every_metric_is_documented(agent, tmp_path
 
 
 # tests/training/ray_test.py runs MuZero on Ray, and kills its actors.
-@pytest.mark.parametrize("agent", ["dqn", "ppo", "appo"])
+@pytest.mark.parametrize("agent", ["lookahead", "dqn", "ppo", "appo"])
 @pytest.mark.slow
 def test_it_learns_on_ray_with_the_lag_that_it_allows(agent, tmp_path):
     flags = dict(env=MaskedCue, history=1, num_actors=2, max_env_steps=6000)
@@ -121,7 +132,7 @@ def test_actions_with_several_entries_find_each_cue_s_target(agent, kind, tmp_pa
         (dict(agent="ppo", env="CartPole-v1", td_steps=3), "does not use --td_steps"),
         *[
             (dict(agent=agent, env="examples.take_away:TakeAway"), "Use --agent=muzero")
-            for agent in ("dqn", "ppo", "appo")
+            for agent in ("lookahead", "dqn", "ppo", "appo")
         ],
     ],
 )

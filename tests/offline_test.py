@@ -47,7 +47,11 @@ def logs(count=150):
     return episodes
 
 
-@pytest.mark.parametrize("flags", [MUZERO, SMALL | dict(agent="dqn")], ids=["muzero", "dqn"])
+@pytest.mark.parametrize(
+    "flags",
+    [SMALL | dict(head_size=16, model_size=16), MUZERO, SMALL | dict(agent="dqn")],
+    ids=["lookahead", "muzero", "dqn"],
+)
 def test_spaces_and_logs_are_enough_to_beat_the_logs_without_an_untried_action(flags, tmp_path):
     run = muzero_tf.fit(
         env=Spaces, dataset=logs(), max_env_steps=0, max_updates=480, run_dir=tmp_path, **flags

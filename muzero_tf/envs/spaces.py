@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import functools
+import math
 import reprlib
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
@@ -53,6 +54,11 @@ class Leaf:
     def name(self) -> str:
         """How Python would spell it, such as `observation['goal'][0]`."""
         return name_of(self.path)
+
+    @property
+    def input_size(self) -> int:
+        """Its entries, counting each category as one."""
+        return sum(self.sizes) or math.prod(self.shape)
 
     @property
     def grid(self) -> tuple[int, int] | None:

@@ -64,7 +64,7 @@ class EnvSpec:
         """From an observation space and an action space. Raises `UserError` for unusable ones."""
         vector = None if isinstance(actions, spaces.Discrete) else ActionVector.of(actions)
         leaves = tuple(leaves_of(observations))
-        inputs = sum(sum(leaf.sizes) or math.prod(leaf.shape) for leaf in leaves)
+        inputs = sum(leaf.input_size for leaf in leaves)
         choices = sum(vector.sizes) if vector else int(actions.n)
         for count, what in ((inputs, "an observation has"), (choices, "the actions have")):
             if count > MOST_ENTRIES:
@@ -179,7 +179,7 @@ class EnvSpec:
     @property
     def input_size(self) -> int:
         """The entries of an observation, counting each category as one."""
-        return sum(sum(leaf.sizes) or math.prod(leaf.shape) for leaf in self.leaves)
+        return sum(leaf.input_size for leaf in self.leaves)
 
     @property
     def is_downsampled(self) -> bool:

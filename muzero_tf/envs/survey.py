@@ -17,7 +17,6 @@ from muzero_tf.errors import EnvironmentCrash, UserError
 
 _MOST_EPISODES, _MOST_STEPS = 20, 1200
 _PROOF_STEPS = 30_000
-_HORIZONS_PER_EPISODE = 4
 _LOWEST_DISCOUNT, _USUAL_DISCOUNT, _FAR_DISCOUNT, _HIGHEST_DISCOUNT = 0.95, 0.99, 0.996, 0.999
 _OFFSET_RATIO = 10  # An offset is this many times the range of the rewards.
 _HEAVY_TAIL_RATIO = 1000
@@ -49,8 +48,8 @@ class Survey:
     logged: Sequence[Episode] = ()
     budget: int | None = None
 
-    def discount(self, far_sighted: bool = False) -> float:
-        """A horizon of a quarter of the longest episode, and longer if a reward would lie past it.
+    def discount(self, far_sighted: bool = False, share: float = 0.25) -> float:
+        """A horizon of a `share` of the longest episode, or longer if a reward lies past that.
 
         Sparse rewards leave nothing to steer by on the way, so their horizon is the whole episode.
         Either is at most 100 steps, or 250 if `far_sighted`. Random play says nothing of how long
@@ -65,7 +64,7 @@ class Survey:
         if not limit:
             return max(_USUAL_DISCOUNT, self._discount_for_wait)
         highest = _FAR_DISCOUNT if far_sighted else _USUAL_DISCOUNT
-        horizons = 1 if self.has_sparse_rewards() else _HORIZONS_PER_EPISODE
+        horizons = 1 if self.has_sparse_rewards() else 1 / share
         discount = min(max(1 - horizons / limit, _LOWEST_DISCOUNT), highest)
         if self._set_length:  # No play can bring the end forward, nor a reward that comes with it.
             wait = max(

@@ -24,6 +24,23 @@ def test_every_recipe_is_some_agent_s():
     assert {path.stem for path in RECIPES} == named
 
 
+@pytest.mark.parametrize(
+    ("flags", "agent"),
+    [
+        (dict(env="CartPole-v1"), "lookahead"),
+        (dict(env="CartPole-v1", agent="auto", num_simulations=8, horizon=3), "lookahead"),
+        (dict(env="CartPole-v1", unroll_steps=3), "muzero"),
+        (dict(env="CartPole-v1", recipe="none"), "muzero"),
+        (dict(env="CartPole-v1", model="simulator"), "muzero"),
+        (dict(env="MinAtar/Breakout-v1", network="residual"), "muzero"),
+        (dict(env="openspiel/tic_tac_toe"), "muzero"),
+        (dict(config="2048"), "muzero"),
+    ],
+)
+def test_auto_takes_muzero_for_games_and_for_its_own_flags(flags, agent):
+    assert new_run(**flags).settings.run.agent == agent
+
+
 def test_the_paper_s_recipe_has_no_extension():
     settings, inputs, _ = new_run(env="CartPole-v1", recipe="paper")
     spec = inputs.spec
@@ -45,14 +62,14 @@ def test_the_paper_s_recipe_has_no_extension():
     ],
 )
 def test_giving_one_flag_changes_no_other(env, given):
-    plain, changed = (new_run(env=env, **x)[0].stored_values() for x in ({}, given))
+    plain, changed = (new_run(env=env, agent="muzero", **x)[0].stored_values() for x in ({}, given))
     assert changed == plain | given
 
 
 @pytest.mark.parametrize("env", ENVS)
 def test_help_names_each_value_that_is_not_the_default(env):
     settings = new_run(env=env).settings
-    shown = catalogue.TRAIN["With --agent=muzero"]
+    shown = catalogue.TRAIN[f"With --agent={settings.run.agent}"]
     for name, value in vars(settings.agent).items():
         if value != shown[name].default:
             worked_out = settings.origins[name].startswith("worked out")

@@ -159,9 +159,13 @@ class LookaheadConfig(ReplayConfig):
         """`flags/recipes/lookahead.flags` gives the reason for each."""
         spec = survey.spec
         continuous = spec.action_dtype == "float32"
+        if name == "discount":
+            return survey.discount(share=0.5)
         if name == "td_steps":
-            one_step = survey.has_heavy_tail() or survey.brief_length() > 0
-            return 1 if one_step else max(3, round(0.03 / (1 - survey.discount())))
+            is_steady = not (survey.can_terminate() or survey.has_sparse_rewards())
+            if is_steady or survey.has_heavy_tail() or survey.brief_length():
+                return 1
+            return max(3, round(0.03 / (1 - cls.fitted("discount", survey))))
         if name == "paid_steps":
             return survey.brief_length() or cls.paid_steps
         if name == "priority_alpha":
@@ -172,6 +176,7 @@ class LookaheadConfig(ReplayConfig):
             "network": "conv" if spec.has_image else "mlp",
             "num_blocks": int(spec.has_image or not continuous),
             "normalization": "batch" if continuous else "layer",
+            "value_points": 101 if continuous else 1,
             "members": 0 if spec.has_image or spec.input_size > _MOST_MODELLED else cls.members,
             "history": 3 if spec.shows_single_frames else 0,
             "augment_shift": max(spec.picture_side // 20, 1) if spec.picture_side >= 10 else 0,

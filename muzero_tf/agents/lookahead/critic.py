@@ -5,7 +5,6 @@ at length 1, so that a step changes a trained network as much as it does a new o
 """
 
 import enum
-import math
 
 import keras
 import numpy as np
@@ -103,30 +102,18 @@ class QNetwork(keras.Layer):
 
 
 class Critic(keras.Layer):
-    """Both estimates."""
+    """Both estimates. `inputs` counts the features of a state and of an action."""
 
-    def __init__(
-        self,
-        config: LookaheadConfig,
-        features: int,
-        action: tuple[int, int],
-        rng: np.random.Generator,
-    ) -> None:
-        """`action` is the width of an encoded one, and the count of its entries."""
+    def __init__(self, config: LookaheadConfig, inputs: int, rng: np.random.Generator) -> None:
         super().__init__(name="critic")
-        width, entries = action
-        # The action is scaled up, so that many features do not drown it.
-        self._gain = max(1.5, 0.5 * math.sqrt((features + width) / entries))
         with keras.name_scope(self.name):
-            self.estimates = [
-                QNetwork(config, features + width, rng, f"q_{i}") for i in range(_ESTIMATES)
-            ]
+            self.estimates = [QNetwork(config, inputs, rng, f"q_{i}") for i in range(_ESTIMATES)]
 
     def call(
         self, state: tf.Tensor, actions: tf.Tensor, *, statistics: Statistics = Statistics.RUNNING
     ) -> tuple[list[tf.Tensor], tf.Tensor]:
         """As `QNetwork`, with the outputs of each estimate, and the first one's hidden layer."""
-        results = [q(state, self._gain * actions, statistics=statistics) for q in self.estimates]
+        results = [q(state, actions, statistics=statistics) for q in self.estimates]
         return [outputs for outputs, _ in results], results[0][1]
 
     def normalize_weights(self) -> None:

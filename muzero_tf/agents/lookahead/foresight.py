@@ -123,8 +123,10 @@ class Foresight:
         networks, head, history = self._networks, self._networks.head, recall(observation, memory)
         if networks.world_model is None:
             state, unknown = networks.encode(history), tf.constant(np.nan)
-            _, hidden = networks.critic(state, networks.encoded(action)[:, None])
-            _, reward, ends = networks.self_prediction(state, hidden)
+            encoding, encoded = networks.critic_inputs(state, action[:, None])
+            _, reward, ends = networks.self_prediction(
+                encoding, networks.critic(encoding, encoded)[1]
+            )
             reward = networks.reward_unit() * expanded(reward[0])
             return (observation, memory), Expected(
                 reward, tf.sigmoid(-ends[0]), unknown, action[0], unknown

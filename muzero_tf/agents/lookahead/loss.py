@@ -1,6 +1,7 @@
 """The losses of the critic, the encoder, the actor and the world model. Each term is `[B]`."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -19,7 +20,7 @@ from muzero_tf.networks.distributions import IMPOSSIBLE, Categorical
 from muzero_tf.ops import hashing
 
 _ENTROPY_SHARE = 0.5  # Of the most that a choice among the compared categories could have.
-_FIRST_ENTROPY, _LAST_ENTROPY = -0.5, -0.5  # Nats for each quantity, which spans 2.
+_FIRST_ENTROPY, _LAST_ENTROPY = 0.0, -2.0  # Nats for each quantity, which spans 2.
 _LARGEST_WEIGHT = 20.0  # Of one logged action.
 
 Terms = dict[str, tf.Tensor]
@@ -48,7 +49,7 @@ class Loss:
 
     def __call__(self, batch: Transitions, env_steps: tf.Tensor) -> tuple[tf.Tensor, Details]:
         online, seed = self._online, batch.seeds[0]
-        state = self._augmented_state(online, batch.before, seed - 1)
+        state = online.encode(batch.before, self._augmentation(seed - 1))
         value, errors, hidden = self._critic(batch, state)
         surprise = tf.stop_gradient(tf.abs(errors)) / online.error_size.read()
         terms = {"value": value + online.error_size.loss(1 - surprise)}
@@ -83,10 +84,10 @@ class Loss:
         if head.quantities:
             policy = head.gaussian(outputs)
             amounts = policy.sample(policy.training_noise(batch.seeds[0] + 1))
-        taken, next_taken = (
-            online.encoded(x)[:, None] for x in (batch.action, head.joined(categories, amounts))
+        present, future = (
+            online.critic_inputs(seen, action[:, None])
+            for seen, action in ((state, batch.action), (later, head.joined(categories, amounts)))
         )
-        present, future = (state, taken), (later, next_taken)
         if self._config.normalization == "batch":
             present = future = tuple(
                 tf.concat(x, axis=0) for x in zip(present, future, strict=True)
@@ -111,9 +112,11 @@ class Loss:
 
     def _self_prediction(self, batch: Transitions, state: tf.Tensor, hidden: tf.Tensor) -> Terms:
         online = self._online
-        predicted, reward, ends = online.self_prediction(state, hidden)
-        real = self._augmented_state(self._target, batch.following, batch.seeds[0] - 2)
-        distance = tf.reduce_mean(tf.square(predicted - tf.stop_gradient(real)), axis=1)
+        predicted, reward, ends = online.self_prediction(online.rows.encoding(state), hidden)
+        real = self._target.encode(batch.following, self._augmentation(batch.seeds[0] - 2))
+        distance = tf.reduce_mean(
+            tf.square(predicted - tf.stop_gradient(online.rows.encoding(real))), axis=1
+        )
         # No plan takes a value from this reward, so a rare, large one need not disturb it.
         error = relative_error(reward, batch.reward / online.reward_unit(), 1.0)
         ending = tf.nn.sigmoid_cross_entropy_with_logits(1 - batch.goes_on, ends)
@@ -126,7 +129,7 @@ class Loss:
             tuple(x[:, -1] for x in seen.frames) for seen in (batch.before, batch.following)
         )
         real = Outcome(following, batch.reward / online.reward_unit(), batch.goes_on)
-        rows = online.flattened(batch.before), online.encoded(batch.action), now, batch.legal, real
+        rows = *online.model_inputs(batch.before, batch.action), now, batch.legal, real
         losses = online.world_model.losses(
             *tf.nest.map_structure(lambda x: tf.concat([x] * members, 0), rows)
         )
@@ -204,8 +207,6 @@ class Loss:
             outputs, logged
         )
 
-    def _augmented_state(self, networks: Networks, history: History, seed: tf.Tensor) -> tf.Tensor:
-        history = networks.scales.standardize(history)
-        if shift := self._config.augment_shift:
-            history = augment(self._spec.leaves, history, seed, shift, 0.0)
-        return networks.encoder(*history)
+    def _augmentation(self, seed: tf.Tensor) -> Callable[[History], History] | None:
+        shift = self._config.augment_shift
+        return (lambda x: augment(self._spec.leaves, x, seed, shift, 0.0)) if shift else None

@@ -18,11 +18,13 @@ class Task(NamedTuple):
     episodes: int
     early_stop: float | None = None
     kwargs: str = ""
+    first_seed: int = 1_000_000
 
 
 OUTSIDE = {
-    "half_cheetah": Task("HalfCheetah-v5", 30_000, 5),
-    "hopper": Task("Hopper-v5", 50_000, 10),
+    "half_cheetah": Task("HalfCheetah-v5", 50_000, 5),
+    "hopper": Task("Hopper-v5", 50_000, 8),
+    "walker": Task("Walker2d-v5", 50_000, 8),
     "pendulum": Task("Pendulum-v1", 10_000, 50),
     "lunar_lander": Task("LunarLander-v3", 100_000, 30),
     "mountain_car": Task("MountainCar-v0", 100_000, 50),
@@ -40,13 +42,26 @@ SMALL = {
     "large_observations": Task(_RESCALED, 200_000, 20, 499, '{"observation": 1000, "shift": 5000}'),
     "inventory": Task("examples.inventory:Inventory", 200_000, 300),
 }
+_MINIGRID = "benchmarks.tasks:minigrid"
+SPARSE = {
+    name: Task(_MINIGRID, 100_000, 100, 0.93, json.dumps({"name": level}))
+    for name, level in dict(
+        empty_room="Empty-Random-6x6", lava_gap="LavaGapS5", obstacles="Dynamic-Obstacles-5x5"
+    ).items()
+}
+# A module `applied` with these classes must be on the path. The seeds are those of its baselines.
+APPLIED = {
+    "battery": Task("applied:Battery", 100_000, 50, first_seed=1000),
+    "continuous_battery": Task("applied:Battery", 50_000, 50, None, '{"continuous": true}', 1000),
+    "job_shop": Task("applied:JobShop", 200_000, 100, first_seed=1000),
+}
 # No setting was chosen with these in view.
 HELD_OUT = {
     "inverted_double_pendulum": Task("InvertedDoublePendulum-v5", 20_000, 10),
     "reacher": Task("Reacher-v5", 20_000, 100),
     "cliff_walking": Task("benchmarks.tasks:slippery_cliff", 50_000, 100),
 }
-TASKS = OUTSIDE | SMALL | HELD_OUT
+TASKS = OUTSIDE | SMALL | SPARSE | APPLIED | HELD_OUT
 
 
 def make(task: Task) -> gymnasium.Env:
@@ -58,10 +73,8 @@ def make(task: Task) -> gymnasium.Env:
     return factory(**json.loads(task.kwargs or "{}")) if factory else gymnasium.make(name)
 
 
-def play(
-    env: gymnasium.Env, episodes: int, act, reset=lambda: None, first_seed=1_000_000
-) -> dict[str, float]:
-    """The mean return of `act(observation, mask)` on fixed episodes, and its standard error."""
+def play(env: gymnasium.Env, episodes: int, act, reset=lambda: None, first_seed=1_000_000) -> dict:
+    """The returns of `act(observation, mask)` on fixed episodes, their mean and its error."""
     returns = []
     for episode in range(episodes):
         reset()
@@ -71,4 +84,8 @@ def play(
             observation, reward, *ends, info = env.step(act(seen, info.get("action_mask")))
             total, over = total + float(reward), any(ends)
         returns.append(total)
-    return {"score": statistics.mean(returns), "error": statistics.stdev(returns) / episodes**0.5}
+    return {
+        "score": statistics.mean(returns),
+        "error": statistics.stdev(returns) / episodes**0.5,
+        "returns": returns,
+    }

@@ -24,20 +24,25 @@ from benchmarks.default_tasks import OUTSIDE, SMALL, TASKS
 from benchmarks.speed.pairs import heading
 
 
-def measure(name: str, seed: int, run_dir: Path, stop_early: bool, deeper: bool) -> dict:
-    """Trains in this process, and scores the saved agent."""
+def measure(name: str, seed: int, run_dir: Path, stop_early: bool, agent: str) -> dict:
+    """Trains in this process, and scores the saved agent and its policy alone."""
     task = TASKS[name]
     flags = dict(env=task.env, env_kwargs=task.kwargs, seed=seed, max_env_steps=task.steps)
     stop = task.early_stop if stop_early else None
-    run = muzero_tf.fit(**flags, stop_at_return=stop, run_dir=run_dir, quiet=True)
+    run = muzero_tf.fit(**flags, agent=agent, stop_at_return=stop, run_dir=run_dir, quiet=True)
     result = {"steps": run.env_steps, "cpu": time.process_time()}
-    env, agent = muzero_tf.make_env(task.env, task.kwargs), muzero_tf.load(run)
-    result |= default_tasks.play(env, task.episodes, agent.act, agent.reset)
-    if deeper:
-        flags = (run_dir / "config.flags").read_text().split()
-        (count,) = (int(x.split("=")[1]) for x in flags if x.startswith("--num_simulations="))
-        agent = muzero_tf.load(run, num_simulations=4 * count)
-        result["deeper"] = default_tasks.play(env, task.episodes, agent.act, agent.reset)["score"]
+    env = muzero_tf.make_env(task.env, task.kwargs)
+
+    def played(lines: int | None) -> dict:
+        saved = muzero_tf.load(run, num_simulations=lines)
+        return default_tasks.play(env, task.episodes, saved.act, saved.reset, task.first_seed)
+
+    from muzero_tf.core.contract import Paired  # It imports TensorFlow, which is now set up.
+
+    result |= played(None)
+    if run.planning and run.planning["horizon"] is not None:
+        gain = Paired.of(result["returns"], played(0)["returns"])
+        result |= {"horizon": run.planning["horizon"], "gain": gain.lead, "gain_error": gain.error}
     return result
 
 
@@ -58,11 +63,17 @@ def run_on_a_core(cores: queue.Queue, command: list[str], path: Path) -> dict:
     return json.loads(path.read_text())
 
 
-def row(name: str, side: str, results: list[dict], deeper: bool) -> str:
+def row(name: str, side: str, results: list[dict]) -> str:
     """One line of the table."""
-    cells = [name, side, "; ".join(f"{x['score']:,.4g} ± {x['error']:.2g}" for x in results)]
-    cells += ["; ".join(f"{x['deeper']:,.4g}" for x in results if "deeper" in x)] * deeper
-    cells += ["; ".join(f"{x[key]:,.0f}" for x in results) for key in ("steps", "cpu")]
+
+    def gain(x: dict) -> str:
+        return (
+            f"{x['gain']:,.4g} ± {x['gain_error']:,.2g} ({x['horizon']})" if "gain" in x else "none"
+        )
+
+    cells = [name, side, "; ".join(f"{x['score']:,.4g}" for x in results)]
+    cells += ["; ".join(map(gain, results))]
+    cells += [f"{max(x[key] for x in results):,.0f}" for key in ("steps", "cpu")]
     return f"| {' | '.join(cells)} |"
 
 
@@ -71,7 +82,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=", ".join(TASKS))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--stop_early", action="store_true", help="end runs that pass their goal")
-    parser.add_argument("--deeper", action="store_true", help="also score 4 times the simulations")
+    parser.add_argument("--agents", nargs="+", default=["lookahead"], help="or muzero, or both")
     parser.add_argument("--parallel", type=int, default=1, help="how many cores to use")
     parser.add_argument("--peer_python", help="also run Stable-Baselines3, with this interpreter")
     parser.add_argument("--output", type=Path, default=Path("runs/defaults"))
@@ -79,20 +90,20 @@ def main() -> None:
     args = parser.parse_args()
     if args.one:
         name, seed = args.names[0], args.seeds[0]
-        run_dir = args.output / f"{name}_{seed}"
-        print(json.dumps(measure(name, seed, run_dir, args.stop_early, args.deeper)))
+        run_dir = args.output / f"{name}_{seed}_{args.agents[0]}"
+        print(json.dumps(measure(name, seed, run_dir, args.stop_early, args.agents[0])))
         return
 
     args.output.mkdir(parents=True, exist_ok=True)
     own = [sys.executable, "-m", "benchmarks.defaults", "--one", f"--output={args.output}"]
-    own += ["--stop_early"] * args.stop_early + ["--deeper"] * args.deeper
-    sides = {"muzero": own}
+    own += ["--stop_early"] * args.stop_early
+    sides = {agent: [*own, f"--agents={agent}"] for agent in args.agents}
     if args.peer_python:
         sides["sb3"] = [args.peer_python, "-m", "benchmarks.peers.sb3_defaults"]
     cores = queue.Queue()
     for core in psutil.Process().cpu_affinity()[: args.parallel]:
         cores.put(core)
-    heading("Task", "Agent", "Scores", *["4 times the search"] * args.deeper, "Steps", "CPU, s")
+    heading("Task", "Agent", "Scores", "Planning adds (horizon)", "Steps", "CPU, s")
     with concurrent.futures.ThreadPoolExecutor(args.parallel) as pool:
         jobs = {
             (name, side): [
@@ -108,7 +119,7 @@ def main() -> None:
             for side, command in sides.items()
         }
         for (name, side), futures in jobs.items():
-            print(row(name, side, [future.result() for future in futures], args.deeper), flush=True)
+            print(row(name, side, [future.result() for future in futures]), flush=True)
 
 
 if __name__ == "__main__":

@@ -52,11 +52,15 @@ def rescaled_cartpole(reward=1.0, observation=1.0, shift=0.0):
     return gymnasium.wrappers.TransformObservation(env, lambda x: x * observation + shift, space)
 
 
-def door_key(size=5):
-    """MiniGrid's DoorKey, with the usual wrapper that leaves only the image."""
+def minigrid(name):
+    """A task of MiniGrid, with the usual wrapper that leaves only the image."""
     from minigrid.wrappers import ImgObsWrapper
 
-    return ImgObsWrapper(gymnasium.make(f"MiniGrid-DoorKey-{size}x{size}-v0"))
+    return ImgObsWrapper(gymnasium.make(f"MiniGrid-{name}-v0"))
+
+
+def door_key(size=5):
+    return minigrid(f"DoorKey-{size}x{size}")
 
 
 def slippery_cliff():

@@ -87,6 +87,10 @@ class ActionHead:
             total += self.gaussian(outputs).log_prob(entries[:, count:])
         return total
 
+    def log_probs_of_choices(self, outputs: tf.Tensor, categories: tf.Tensor) -> tf.Tensor:
+        """`[B, C]`, of `[B, C, entries]` categories."""
+        return tf.transpose(self.categorical(outputs).log_prob(tf.transpose(categories, [1, 0, 2])))
+
     def choice_count(self, most: int) -> int:
         """How many `choices` there are, if no more than `most` are wanted."""
         return min(most, int(np.prod(self.sizes, dtype=float)))

@@ -147,7 +147,14 @@ class LookaheadConfig(ReplayConfig):
 
     @classmethod
     def for_warm_start(cls, inherited: Mapping[str, Any]) -> dict[str, Any]:
-        return {}
+        """Three times the usual rate, where no weight is kept at a fixed length.
+
+        Under layer normalisation, a step changes a layer less as its weights grow. At the usual
+        rate, a trained agent keeps habits that a new one would never form.
+        """
+        is_usual = inherited.get("learning_rate") == cls.learning_rate
+        grows = inherited.get("normalization") == "layer"
+        return {"learning_rate": 3 * cls.learning_rate} if is_usual and grows else {}
 
     @classmethod
     def choose_recipe(cls, survey: Survey) -> tuple[str, str]:

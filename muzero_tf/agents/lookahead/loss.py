@@ -160,9 +160,7 @@ class Loss:
         amounts = head.modes(outputs)[1]
         amounts = None if amounts is None else tf.tile(amounts[:, None], [1, count, 1])
         levels = tf.stop_gradient(self._online.levels(state, head.joined(categories, amounts)))
-        log_p = tf.transpose(
-            head.categorical(outputs).log_prob(tf.transpose(categories, [1, 0, 2]))
-        )
+        log_p = head.log_probs_of_choices(outputs, categories)
         improved, policy = (
             Categorical(tf.where(usable, x, IMPOSSIBLE))
             for x in (levels / temperature.read(), log_p)

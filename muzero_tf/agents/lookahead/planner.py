@@ -8,6 +8,7 @@ Every variation and every stroke of luck comes from a table that is made once. S
 function of the weights and the history alone, and an exported graph needs no random numbers.
 """
 
+import math
 import statistics
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from muzero_tf.core.acting.history import Tensors, recall, remember
 _ROUNDS = 2  # The second varies the best of the first.
 _SPREADS = 0.03, 0.3  # The least and the most that a line's quantities stray, of a range of 1.
 _PERSISTENCE = 0.5  # The correlation of an offset with the one a step before.
+_LEAST_ODDS = 0.3  # On logs alone, against the likeliest choice (Fujimoto et al., 2019).
 _ELITE_SHARE = 4  # The best of every so many lines are averaged.
 
 
@@ -118,6 +120,9 @@ class Planner:
         if not self._networks.head.sizes:
             return Choices(None, tf.tile(tf.ones_like(outputs[:, :1]), [1, self._lines]) > 0)
         categories, usable = self._networks.head.choices(outputs, self._gumbel, self._choices)
+        if not self._config.max_env_steps:  # Nothing is known of what the logs never tried.
+            log_p = self._networks.head.log_probs_of_choices(outputs, categories)
+            usable &= log_p >= log_p[:, :1] + math.log(_LEAST_ODDS)
         turns = np.arange(self._lines) % self._choices
         usable = tf.gather(tf.cast(usable, tf.int32), turns, axis=1) > 0
         return Choices(tf.gather(categories, turns, axis=1), usable)

@@ -5,7 +5,7 @@ afterstate and a code give the next state, the reward and the signed discount. I
 encoder picks the code from what really followed, and sigma learns to predict its pick.
 
 This file has what every such model shares. `chance_for_values.py` adds codes to the paper's model,
-and `chance_for_afterstates.py` to the default agent's.
+and `chance_for_afterstates.py` to that with afterstates.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Chance codes in the default agent's model.
+"""Chance codes in the model with afterstates.
 
 Its transition predicts the mean of a step's outcomes, and a code says how one outcome departs from
 that mean. No gradient flows back from the codes, so Q learns just as it would without them.

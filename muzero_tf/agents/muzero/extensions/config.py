@@ -106,7 +106,7 @@ class MuZeroConfig(
 
     @classmethod
     def for_warm_start(cls, inherited: Mapping[str, Any]) -> dict[str, Any]:
-        """The default agent starts at three times its usual rate, if that is going to fall.
+        """With afterstates it starts at three times its usual rate, if that is going to fall.
 
         Its layers are normalised, so a step changes them less as their weights grow. At the usual
         rate, a trained agent keeps habits that a new one would never form.

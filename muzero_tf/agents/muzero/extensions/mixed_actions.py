@@ -1,4 +1,4 @@
-"""The default agent's policy for actions that hold both categories and quantities."""
+"""With afterstates, the policy for actions that hold both categories and quantities."""
 
 from __future__ import annotations
 

@@ -298,11 +298,13 @@ class Plans(NamedTuple):
 
     Attributes:
         acting: from a horizon and whether to plan at all, the weights that act so.
+        as_trained: the weights as a learner gives them.
         horizons: those to choose from.
         must_plan: whether the user has ruled out the policy alone.
     """
 
     acting: Callable[[int, bool], Weights]
+    as_trained: Weights
     horizons: tuple[int, ...]
     must_plan: bool
 

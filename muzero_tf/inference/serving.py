@@ -139,7 +139,8 @@ def _legal_action(spec: EnvSpec, action: tf.Tensor, legal: tf.Tensor) -> tf.Tens
     action = _finite_or(action, 0.5) if action.dtype.is_floating else action
     if not spec.masked:
         return action  # Decoding clips it.
-    masks = tf.split(legal, list(vector.sizes), axis=1)
+    ends = np.cumsum(vector.sizes)  # LiteRT cannot split booleans.
+    masks = [legal[:, end - size : end] for end, size in zip(ends, vector.sizes, strict=True)]
     entries = [within(mask, action[:, i])[:, None] for i, mask in enumerate(masks)]
     return tf.concat(entries + [action[:, len(masks) :]] * bool(vector.quantities), axis=1)
 

@@ -52,8 +52,8 @@ class Judge:
         if saved and saved["score"] is not None:
             self.best = Scored(*(saved[key] for key in Scored._fields if key in saved))
             if plans := worker_spec.agent.plans(self.best.weights):
-                # Its score is that of the policy alone, as the scores of its rivals will be.
-                self.best = self.best._replace(weights=plans.acting(plans.horizons[-1], False))
+                # Its score is from before it was given a plan, as those of its rivals will be.
+                self.best = self.best._replace(weights=plans.as_trained)
         else:
             progress.best_return = progress.scored_at = None
 

@@ -6,7 +6,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from muzero_tf.agents.lookahead.action_rows import ActionRows
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.lookahead.layers import Mlp, TunedScalar
 from muzero_tf.envs import features
@@ -118,16 +117,11 @@ class ActionHead:
 class Actor(keras.Layer):
     """The policy, and the temperatures that hold its entropy where it should be."""
 
-    def __init__(
-        self, config: LookaheadConfig, head: ActionHead, rows: ActionRows, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, config: LookaheadConfig, head: ActionHead, rng: np.random.Generator) -> None:
         super().__init__(name="actor")
         widths = [config.hidden_size] * (not config.has_encoder) + [config.head_size]
         own = config.own_part("actor")
         self.policy = Mlp(widths, head.outputs, _normalized_relu, own, rng, "policy")
-        self._rows, self.priority = rows, None
-        if rows.width and not own:  # One rule that scores every action's row.
-            self.priority = Mlp([config.head_size // 2], 1, tf.nn.relu, None, rng, "priority")
         with keras.name_scope(self.name):
             if head.sizes:
                 self.choice_temperature = TunedScalar(*_TEMPERATURES, "choice_temperature")
@@ -136,11 +130,7 @@ class Actor(keras.Layer):
 
     def call(self, state: tf.Tensor) -> tf.Tensor:
         """`[B, features]` to the `[B, outputs]` that an `ActionHead` reads."""
-        outputs = self.policy(self._rows.encoding(state))
-        if self.priority is None:
-            return outputs
-        rows = tf.reshape(self._rows.rows(state), [-1, self._rows.width])
-        return outputs + tf.reshape(self.priority(rows), [-1, outputs.shape[1]])
+        return self.policy(state)
 
 
 def _normalized_relu(x: tf.Tensor) -> tf.Tensor:

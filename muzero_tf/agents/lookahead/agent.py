@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.lookahead.learner import LookaheadLearner, replay_columns
-from muzero_tf.agents.lookahead.networks import HORIZON, PLANS
+from muzero_tf.agents.lookahead.networks import HORIZON, PLANS, UNPROVEN
 from muzero_tf.agents.lookahead.policy import LookaheadPolicy
 from muzero_tf.core import requirements
 from muzero_tf.core.contract import EnvAgent, Plans
@@ -50,4 +50,6 @@ class Lookahead(EnvAgent):
                 PLANS: np.array(plans, np.int32),
             }
 
-        return Plans(acting, config.horizons, must_plan=config.horizon is not None)
+        return Plans(
+            acting, acting(UNPROVEN, False), config.horizons, must_plan=config.horizon is not None
+        )

@@ -12,7 +12,7 @@ from muzero_tf import ops, seeding
 from muzero_tf.agents.lookahead import transitions
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.lookahead.loss import Loss
-from muzero_tf.agents.lookahead.networks import HORIZON, PLANS, Networks
+from muzero_tf.agents.lookahead.networks import HORIZON, PLANS, UNPROVEN, Networks
 from muzero_tf.core.contract import Metrics
 from muzero_tf.core.learning.replay_learner import ReplayLearner, columns_for
 from muzero_tf.core.learning.train_step import Optimized, TrainStep, require_finite
@@ -54,7 +54,7 @@ class LookaheadLearner(ReplayLearner):
 
     def start_from(self, weights: Weights, flags: Mapping[str, Any]) -> None:
         """The new run has yet to prove its planner."""
-        super().start_from({**weights, PLANS: np.array(0), HORIZON: np.array(-1)}, flags)
+        super().start_from({**weights, PLANS: np.array(0), HORIZON: np.array(UNPROVEN)}, flags)
 
     def observe(self, segment: Segment) -> None:
         """Adds a segment to replay, and to the statistics."""

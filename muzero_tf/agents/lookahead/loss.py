@@ -1,7 +1,6 @@
 """The losses of the critic, the encoder, the actor and the world model. Each term is `[B]`."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -49,7 +48,7 @@ class Loss:
 
     def __call__(self, batch: Transitions, env_steps: tf.Tensor) -> tuple[tf.Tensor, Details]:
         online, seed = self._online, batch.seeds[0]
-        state = online.encode(batch.before, self._augmentation(seed - 1))
+        state = self._augmented_state(online, batch.before, seed - 1)
         value, errors, hidden = self._critic(batch, state)
         surprise = tf.stop_gradient(tf.abs(errors)) / online.error_size.read()
         terms = {"value": value + online.error_size.loss(1 - surprise)}
@@ -112,11 +111,9 @@ class Loss:
 
     def _self_prediction(self, batch: Transitions, state: tf.Tensor, hidden: tf.Tensor) -> Terms:
         online = self._online
-        predicted, reward, ends = online.self_prediction(online.rows.encoding(state), hidden)
-        real = self._target.encode(batch.following, self._augmentation(batch.seeds[0] - 2))
-        distance = tf.reduce_mean(
-            tf.square(predicted - tf.stop_gradient(online.rows.encoding(real))), axis=1
-        )
+        predicted, reward, ends = online.self_prediction(state, hidden)
+        real = self._augmented_state(self._target, batch.following, batch.seeds[0] - 2)
+        distance = tf.reduce_mean(tf.square(predicted - tf.stop_gradient(real)), axis=1)
         # No plan takes a value from this reward, so a rare, large one need not disturb it.
         error = relative_error(reward, batch.reward / online.reward_unit(), 1.0)
         ending = tf.nn.sigmoid_cross_entropy_with_logits(1 - batch.goes_on, ends)
@@ -205,6 +202,8 @@ class Loss:
             outputs, logged
         )
 
-    def _augmentation(self, seed: tf.Tensor) -> Callable[[History], History] | None:
-        shift = self._config.augment_shift
-        return (lambda x: augment(self._spec.leaves, x, seed, shift, 0.0)) if shift else None
+    def _augmented_state(self, networks: Networks, history: History, seed: tf.Tensor) -> tf.Tensor:
+        history = networks.scales.standardize(history)
+        if shift := self._config.augment_shift:
+            history = augment(self._spec.leaves, history, seed, shift, 0.0)
+        return networks.encoder(*history)

@@ -1,7 +1,6 @@
 """All of one agent's weights: its parts, put together."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -9,7 +8,6 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf.agents.lookahead import value_heads
-from muzero_tf.agents.lookahead.action_rows import ActionRows
 from muzero_tf.agents.lookahead.actor import ActionHead, Actor
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.lookahead.critic import Critic
@@ -23,7 +21,9 @@ from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.replay.segment import Segment
 
 # The paths of the two weights that say how the agent acts. A run sets them when it closes.
+# Until then they are 0 and `UNPROVEN`.
 PLANS, HORIZON = "lookahead/plans", "lookahead/horizon"
+UNPROVEN = -1
 
 _REWARD_UNITS = 4.0  # Typical rewards, up to which a reward's output is about linear.
 _FEWEST_VALUE_UNITS = 5.0  # Likewise for a value, where rewards are sparse.
@@ -41,7 +41,7 @@ class Networks(keras.Model):
 
     def __init__(self, config: LookaheadConfig, spec: EnvSpec, rng: np.random.Generator) -> None:
         super().__init__(name="lookahead")
-        self._spec, self.head, self.rows = spec, ActionHead(spec), ActionRows(spec)
+        self._spec, self.head = spec, ActionHead(spec)
         self._paid_steps = 1 / max(1 - config.discount, 1 / config.paid_steps)
         bins = config.value_points
         self.value_head = value_heads.Distribution(bins) if bins > 1 else value_heads.Mean()
@@ -53,25 +53,29 @@ class Networks(keras.Model):
         action = tf.zeros((1, *spec.action_shape), spec.action_dtype)
         self.encoder = Encoder(config, spec, rng)
         state = self.encode(seen)
-        size = self.rows.encoding(state).shape[1]
-        self.actor = Actor(config, self.head, self.rows, rng)
+        size = state.shape[1]
+        self.actor = Actor(config, self.head, rng)
         width = size + features.action_size(spec)
         # The critic's action is scaled up, so that many features do not drown it.
         self._action_gain = max(1.5, 0.5 * math.sqrt(width / math.prod(spec.action_shape)))
-        self.critic = Critic(config, width + self.rows.width, rng)
+        self.critic = Critic(config, width, rng)
         predicts = config.has_encoder or not config.members
         self.self_prediction: Any = SelfPrediction(size, rng) if predicts else None
         self.world_model: Any = WorldModel(config, spec, rng) if config.members else None
         self.error_size = TunedScalar(0.02, 1e-4, 1.0, "error_size")
         self.plans, self.horizon, self.noise_seed = (
             self.add_weight((), keras.initializers.Constant(x), "int32", trainable=False, name=name)
-            for name, x in (("plans", 0), ("horizon", -1), ("noise_seed", int(rng.integers(2**23))))
+            for name, x in (
+                ("plans", 0),
+                ("horizon", UNPROVEN),
+                ("noise_seed", int(rng.integers(2**23))),
+            )
         )
         # The first calls make the remaining variables.
         self.actor(state)
         _, hidden = self.critic(*self.critic_inputs(state, action[:, None]))
         if self.self_prediction:
-            self.self_prediction(self.rows.encoding(state), hidden)
+            self.self_prediction(state, hidden)
         if self.world_model:
             self.world_model(*self.model_inputs(seen, action))
         self.built = True
@@ -91,33 +95,23 @@ class Networks(keras.Model):
         unit = self.scales.reward_unit
         return unit.size * tf.maximum(2 * self._paid_steps * unit.density, _FEWEST_VALUE_UNITS)
 
-    def encode(
-        self, history: History, change: Callable[[History], History] | None = None
-    ) -> tf.Tensor:
-        """`[B, features]` states for the actor and the critic. `change` alters what is encoded."""
-        history = self.scales.standardize(history)
-        return self.rows.attached(self.encoder(*(change(history) if change else history)), history)
+    def encode(self, history: History) -> tf.Tensor:
+        """`[B, features]` states, as the actor and the critic read them."""
+        return self.encoder(*self.scales.standardize(history))
 
     def flattened(self, history: History) -> tf.Tensor:
-        """`[B, features]` states for the world model."""
+        """`[B, features]` states, as the world model reads them."""
         standardized = self.scales.standardize(history)
         return network_inputs(self._spec, standardized, None, with_actions=True)["vector"]
 
     def model_inputs(self, history: History, action: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """`[B, ...]` each, a state and an action as the world model reads them."""
-        flat, encoded = self.flattened(history), features.action_as_vector(self._spec, action)
-        state = self.rows.attached(flat, self.scales.standardize(history))
-        rows = [x[:, 0] for x in self.rows.chosen(state, encoded[:, None])]
-        return flat, tf.concat([encoded, *rows], axis=1)
+        return self.flattened(history), features.action_as_vector(self._spec, action)
 
     def critic_inputs(self, state: tf.Tensor, actions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """A state and its `[B, C, ...]` actions as the critic reads them."""
-        encoded = features.action_as_vector(
-            self._spec, tf.reshape(actions, [-1, *actions.shape[2:]])
-        )
-        encoded = tf.reshape(encoded, [-1, actions.shape[1], encoded.shape[1]])
-        parts = [self._action_gain * encoded, *self.rows.chosen(state, encoded)]
-        return self.rows.encoding(state), tf.concat(parts, axis=2)
+        flat = features.action_as_vector(self._spec, tf.reshape(actions, [-1, *actions.shape[2:]]))
+        return state, self._action_gain * tf.reshape(flat, [-1, actions.shape[1], flat.shape[1]])
 
     def levels(self, state: tf.Tensor, actions: tf.Tensor, lowest: bool = False) -> tf.Tensor:
         """`[B, C]` of Q, for `[B, C, ...]` actions: the mean of the estimates, or the `lowest`."""

@@ -26,7 +26,8 @@ _ROUNDS = 2  # The second varies the best of the first.
 _SPREADS = 0.03, 0.3  # The least and the most that a line's quantities stray, of a range of 1.
 _PERSISTENCE = 0.5  # The correlation of an offset with the one a step before.
 _LEAST_ODDS = 0.3  # On logs alone, against the likeliest choice (Fujimoto et al., 2019).
-_ELITE_SHARE = 4  # The best of every so many lines are averaged.
+_RULED_OUT = -1e30  # As a gain.
+_ELITE_SHARE = 8  # The best of every so many lines are averaged.
 
 
 class Lines(NamedTuple):
@@ -91,7 +92,7 @@ class Planner:
         categories, usable = self._first_choices(outputs)
         if not head.quantities:
             first, values, gains = self._play(root, outputs, categories, None, horizon)
-            best = tf.one_hot(tf.argmax(tf.where(usable, gains, -1e30), 1), count)
+            best = tf.one_hot(tf.argmax(tf.where(usable, gains, _RULED_OUT), 1), count)
             return Lines(
                 head.joined(_picked(categories, best), None),
                 _mean(values, best),
@@ -104,12 +105,12 @@ class Planner:
         for noise in self._offsets:
             offsets = (centre + noise) * (np.arange(count) > 0).astype("f")[:, None, None]
             first, values, gains = self._play(root, outputs, categories, offsets, horizon)
-            gains = tf.where(usable, gains, -1e30)
+            gains = tf.where(usable, gains, _RULED_OUT)
             best = tf.one_hot(tf.argmax(gains, 1), count)
             chosen = None if categories is None else _picked(categories, best)
             if chosen is not None:  # Offsets that suit other categories must not be averaged in.
                 differences = tf.reduce_sum(tf.abs(categories - chosen[:, None]), axis=2)
-                gains = tf.where(differences > 0, -1e30, gains)
+                gains = tf.where(differences > 0, _RULED_OUT, gains)
             weights = _elite_weights(gains)
             centre = tf.reduce_sum(weights[:, :, None, None] * offsets, axis=1, keepdims=True)
         amounts = tf.clip_by_value(head.modes(outputs)[1] + centre[:, 0, 0], 0.0, 1.0)
@@ -212,13 +213,13 @@ def _offsets(rng: np.random.Generator, steps: int, lines: int, quantities: int) 
 
 
 def _elite_weights(gains: tf.Tensor) -> tf.Tensor:
-    """`[B, L]`, which sum to 1. A line counts by its lead over the best one that is left out."""
-    count = gains.shape[1]
-    best = tf.math.top_k(gains, min(count // _ELITE_SHARE + 2, count)).values
-    floor = tf.reduce_min(tf.where(best > -1e29, best, best[:, :1]), axis=1, keepdims=True)
-    # Where no line leads, the first of the best stands alone.
-    leads = tf.maximum(gains - floor, 0.0) + 1e-20 * tf.one_hot(tf.argmax(gains, 1), count)
-    return leads / tf.reduce_sum(leads, axis=1, keepdims=True)
+    """`[B, L]` equal shares for the best lines.
+
+    Weights that followed the gains would magnify rounding, and each runtime would act differently.
+    """
+    best = tf.math.top_k(gains, max(gains.shape[1] // _ELITE_SHARE, 1)).values
+    is_elite = tf.cast((gains >= best[:, -1:]) & (gains > _RULED_OUT), tf.float32)
+    return is_elite / tf.maximum(tf.reduce_sum(is_elite, axis=1, keepdims=True), 1.0)
 
 
 def _picked(categories: tf.Tensor, one_hot: tf.Tensor) -> tf.Tensor:

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from muzero_tf import ops
 from muzero_tf.agents.lookahead.config import LookaheadConfig
-from muzero_tf.agents.lookahead.networks import HORIZON, PLANS, Networks
+from muzero_tf.agents.lookahead.networks import HORIZON, PLANS, UNPROVEN, Networks
 from muzero_tf.agents.lookahead.planner import Planner
 from muzero_tf.compat.tracing import Compiled
 from muzero_tf.core.acting.history import Tensors, recall, remember
@@ -54,6 +54,10 @@ class LookaheadPolicy(NetworkPolicy):
         config, proven = self.config, int(weights[HORIZON])
         self.horizon = proven if proven in config.horizons else max(config.horizons)
         self.plans = bool(config.eval_simulations or (config.num_simulations and weights[PLANS]))
+        if proven == UNPROVEN and not (config.max_env_steps or self.networks.head.quantities):
+            # On logs alone the policy stays near the logs' own, so the critic picks among its likely
+            # choices.
+            self.horizon, self.plans = 0, config.planned_lines > 0
 
     def without_search(self) -> "LookaheadPolicy":
         if not self.plans:

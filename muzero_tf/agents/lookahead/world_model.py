@@ -149,12 +149,12 @@ class WorldModel(keras.Layer):
         self._widths = [*(leaf.outputs for leaf in self.leaves), 1, 1, 1]
         widths, own = [config.model_size] * 2, config.own_part("dynamics")
         self.dynamics = [
-            Mlp(widths, sum(self._widths), tf.nn.silu, own, rng, f"dynamics_{i}")
+            Mlp(widths, sum(self._widths), _silu, own, rng, f"dynamics_{i}")
             for i in range(config.members)
         ]
         # A mask follows from the observation that chance has drawn, so it has its own network.
         self.legality = [
-            Mlp(widths[:1], spec.num_actions, tf.nn.silu, None, rng, f"legality_{i}")
+            Mlp(widths[:1], spec.num_actions, _silu, None, rng, f"legality_{i}")
             for i in range(config.members * spec.masked)
         ]
         self._compiled_observe = Compiled(self._observe, jit_compile=False)
@@ -213,6 +213,11 @@ class WorldModel(keras.Layer):
 def _by_member(members: list[Mlp], inputs: tf.Tensor) -> tf.Tensor:
     runs = tf.split(inputs, len(members))
     return tf.concat([member(x) for member, x in zip(members, runs, strict=True)], axis=0)
+
+
+def _silu(x: tf.Tensor) -> tf.Tensor:
+    """`tf.nn.silu` has a custom gradient, which a SavedModel warns of when it is loaded."""
+    return x * tf.sigmoid(x)
 
 
 def _log_spread(raw: tf.Tensor) -> tf.Tensor:

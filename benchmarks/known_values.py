@@ -37,7 +37,9 @@ class Treadmill(gymnasium.Env):
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--agents", nargs="+", default=["muzero", "dqn", "ppo", "appo"])
+    parser.add_argument(
+        "--agents", nargs="+", default=["lookahead", "muzero", "dqn", "ppo", "appo"]
+    )
     parser.add_argument("--cases", nargs="+", default=["0.8,-2", "0.99,1"], help="discount,reward")
     args = parser.parse_args()
     for name, case, env in itertools.product(args.agents, args.cases, (three_endings, Treadmill)):

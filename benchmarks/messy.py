@@ -1,6 +1,6 @@
 """Environments with the habits of real simulators, given no settings but a budget.
 
-    python -m benchmarks.messy FOLDER --agent=muzero
+    python -m benchmarks.messy FOLDER --agent=lookahead
 
 FOLDER holds `messy_envs.py`, whose docstrings give the right results. Each run stops at its best
 possible score, or after 30,000 steps, and is scored through `load().act`.
@@ -59,7 +59,7 @@ def row(name: str, agent: str, envs) -> str:
     with contextlib.chdir("."), contextlib.closing(getattr(envs, case.scored_on or name)()) as env:
         score = default_tasks.play(env, EPISODES, act, loaded.reset)["score"]
     right = score >= case.goal
-    if name == "Gamble" and agent == "muzero":
+    if name == "Gamble" and agent in ("lookahead", "muzero"):
         values = loaded.plan(0).q_values
         notes.append(f"first actions are worth {values[0]:.2f} and {values[1]:.2f}")
         right &= bool(abs(values - [0.5, 0.3]).max() < 0.1)
@@ -79,7 +79,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
     parser.add_argument("names", nargs="*", default=list(CASES))
-    parser.add_argument("--agent", default="muzero")
+    parser.add_argument("--agent", default="lookahead")
     args = parser.parse_args()
     sys.path.append(os.path.abspath(args.folder))
     module = importlib.import_module("messy_envs")

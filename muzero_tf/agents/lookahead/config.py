@@ -8,7 +8,7 @@ from muzero_tf.config.options import option
 from muzero_tf.core.config import ReplayConfig
 from muzero_tf.envs.survey import Survey
 
-HORIZONS = (0, 2, 8)  # Those that a run tries before it closes.
+HORIZONS = (0, 2, 4, 8)  # Those that a run tries before it closes.
 _MOST_MODELLED = 2048  # Inputs. Of a larger observation, imagining would cost too much.
 _DISCRETE_AND_CONTINUOUS = {
     "steps_per_update": (8.0, 1.0),

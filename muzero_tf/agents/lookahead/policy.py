@@ -55,8 +55,8 @@ class LookaheadPolicy(NetworkPolicy):
         self.horizon = proven if proven in config.horizons else max(config.horizons)
         self.plans = bool(config.eval_simulations or (config.num_simulations and weights[PLANS]))
         if proven == UNPROVEN and not (config.max_env_steps or self.networks.head.quantities):
-            # On logs alone the policy stays near the logs' own, so the critic picks among its likely
-            # choices.
+            # On logs alone the policy stays near the logs' own, so the critic picks among its
+            # likely choices.
             self.horizon, self.plans = 0, config.planned_lines > 0
 
     def without_search(self) -> "LookaheadPolicy":

@@ -64,7 +64,9 @@ class Categorical(Distribution):
 
     def __init__(self, logits: tf.Tensor, sizes: Sequence[int] = ()) -> None:
         self._has_entries = bool(sizes)
-        if sizes:  # To [..., D, the largest size].
+        if len(sizes) == 1:
+            logits = tf.expand_dims(logits[..., : sizes[0]], -2)
+        elif sizes:  # To [..., D, the largest size].
             choices, counts = np.arange(max(sizes)), np.array(sizes)[:, None]
             firsts = np.cumsum(counts, axis=0) - counts
             logits = tf.gather(logits, firsts + np.minimum(choices, counts - 1), axis=-1)

@@ -141,7 +141,8 @@ def test_a_sound_environment_has_no_problem(env):
 def test_the_binary_lists_the_agents_and_fails_on_an_error():
     sound = runs.run_binary("check", env="Pendulum-v1", steps=400)
     assert (
-        sound.returncode == 0 and "Agents that fit its spaces: muzero, ppo, appo." in sound.stdout
+        sound.returncode == 0
+        and "Agents that fit its spaces: lookahead, muzero, ppo, appo." in sound.stdout
     )
     faulty = runs.run_binary("check", env=f"{__name__}:Faulty", env_kwargs='{"fault": "nan"}')
     assert faulty.returncode == 2 and "NaN" in faulty.stdout and "Traceback" not in faulty.stderr

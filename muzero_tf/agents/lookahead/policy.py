@@ -2,6 +2,8 @@
 
 import copy
 import functools
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -13,7 +15,8 @@ from muzero_tf.agents.lookahead.planner import Planner
 from muzero_tf.compat.tracing import Compiled
 from muzero_tf.core.acting.history import Tensors, recall, remember
 from muzero_tf.core.acting.network_policy import NetworkPolicy, StepInputs
-from muzero_tf.core.contract import Decision, Served
+from muzero_tf.core.contract import Decision, Player, Served
+from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks.weights import Weights
@@ -79,8 +82,35 @@ class LookaheadPolicy(NetworkPolicy):
         seen = observation, legal_actions, memory
         if explore or not self.plans:
             return super().step(*seen, seed, explore=explore, env_steps=env_steps)
+        return self.plan_rows(np.arange(len(legal_actions)), *seen)
+
+    def with_simulators(
+        self, environments: Sequence[Environment | None], sample: bool = False
+    ) -> Player:
+        """A plan is costly, so none is made for an idle row."""
+        if self.plans and not sample and None in environments:
+            return _LiveRows(self, np.flatnonzero([each is not None for each in environments]))
+        return super().with_simulators(environments, sample)
+
+    def plan_rows(
+        self,
+        rows: np.ndarray,
+        observation: Observation,
+        legal: np.ndarray,
+        memory: tuple[np.ndarray, ...],
+    ) -> Decision:
+        """Plans for these rows, one by one. One row's lines are a batch that keeps a core busy."""
         horizon = [np.int32(self.horizon)] if self.horizon else []
-        return self._compiled_plans[bool(horizon)](*seen, *horizon)
+        action = np.zeros((len(legal), *self.spec.action_shape), self.spec.action_dtype)
+        after = tuple(x.copy() for x in memory)
+        for row in rows[:, None]:
+            seen, past = (tuple(x[row] for x in part) for part in (observation, memory))
+            decision = self._compiled_plans[bool(horizon)](seen, legal[row], past, *horizon)
+            for whole, new in zip(
+                (action, *after), (decision.action, *decision.memory), strict=True
+            ):
+                whole[row] = new
+        return Decision(action, after, {}, {})
 
     def serve(
         self, observation: Tensors, legal_actions: tf.Tensor, memory: Tensors, seed: tf.Tensor
@@ -196,3 +226,15 @@ class LookaheadPolicy(NetworkPolicy):
             anything.sample(anything.training_noise(inputs.seed + 4)),
             tf.gather(categories, best, batch_dims=1),
         )
+
+
+class _LiveRows:
+    """Plans for some rows. The others get an action of no meaning."""
+
+    def __init__(self, policy: LookaheadPolicy, rows: np.ndarray) -> None:
+        self._policy, self._rows, self.forget = policy, rows, policy.forget
+
+    def step(
+        self, observation: Observation, legal_actions: np.ndarray, memory: tuple, *_: Any, **__: Any
+    ) -> Decision:
+        return self._policy.plan_rows(self._rows, observation, legal_actions, memory)

@@ -117,6 +117,8 @@ def test_it_does_not_count_on_luck_and_takes_a_simulator(tmp_path):
     env.face = 2
     assert agent.plan(2, simulator=env).q_values.tolist() == [-1, 1]
     assert agent.act(2, simulator=env) == 1 and env.face == 2
+    env.face = 0
+    assert 0 < agent.plan(0, simulator=env).q_values[1] < 1  # Both good and bad rolls came up.
 
 
 @pytest.mark.parametrize("mixed", [True, False])

@@ -10,6 +10,7 @@ from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.muzero.extensions.config import MuZeroConfig
 from muzero_tf.agents.ppo.config import PpoConfig
 from muzero_tf.agents.prima.config import PrimaConfig
+from muzero_tf.config.options import as_text
 from muzero_tf.config.references import Reference
 from muzero_tf.core.config import AgentConfig
 from muzero_tf.envs.spec import EnvSpec
@@ -46,13 +47,20 @@ def choose(spec: EnvSpec, given: Mapping[str, Any]) -> tuple[str, str]:
     """What `--agent=auto` stands for beside these flags, and the reason."""
     if spec.two_player:
         return "muzero", "it is a game for two"
-    shared = LookaheadConfig.options()
-    for name in sorted(given.keys() & MuZeroConfig.options().keys()):
-        if name not in shared or given[name] not in (shared[name].choices or [given[name]]):
-            return "muzero", f"--{name} is given as only it takes it"
-    if given.get("recipe", AUTO) not in (AUTO, *LookaheadConfig.RECIPES):
-        return "muzero", f"--recipe={given['recipe']} is given"
-    return "lookahead", "there is one player"
+    lookahead, muzero = LookaheadConfig.options(), MuZeroConfig.options()
+    for_muzero = [
+        name
+        for name, value in given.items()
+        if name in muzero
+        and (name not in lookahead or value not in (lookahead[name].choices or [value]))
+    ]
+    for_muzero += ["recipe"] * (given.get("recipe", AUTO) not in (AUTO, *LookaheadConfig.RECIPES))
+    if not for_muzero:
+        return "lookahead", "there is one player"
+    flag = f"--{for_muzero[0]}={as_text(given[for_muzero[0]])}"
+    if others := sorted(given.keys() & lookahead.keys() - muzero.keys()):
+        raise UserError(f"{flag} needs --agent=muzero, and --{others[0]} needs --agent=lookahead.")
+    return "muzero", f"only it takes {flag}"
 
 
 def config_type(name: str) -> type[AgentConfig]:

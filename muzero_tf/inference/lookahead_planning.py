@@ -1,5 +1,6 @@
 """`plan` of a saved lookahead agent, and its `act` and `plan` with the user's simulator."""
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from muzero_tf.envs.simulators.choice import make_simulator
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.inference.planning import Plan, PlannedStep
 
-_DRAWS = 8  # Of the simulator's dice, for each action.
+_DRAWS = 16  # Of the simulator's dice, for each action.
 
 
 class LookaheadPlanner:
@@ -91,8 +92,10 @@ class LookaheadSimulatorPlanner(LookaheadPlanner):
         # The policy's own line stands in for an illegal one, so that the batch keeps its size.
         first = lines.first_actions[np.arange(len(lines.usable)) * lines.usable]
         actions, draws = np.repeat(first, _DRAWS, axis=0), np.tile(np.arange(_DRAWS), len(first))
+        # The dice follow from the observation. One set for all might never show some event.
+        seeds = np.full_like(draws, zlib.crc32(b"".join(x.tobytes() for x in observation)))
         with self._simulator.planning([environment]) as states:
-            after = self._simulator.step(states * len(draws), actions, 0 * draws, draws).time_steps
+            after = self._simulator.step(states * len(draws), actions, seeds, draws).time_steps
         rows = (tuple(x[0 * draws] for x in part) for part in (observation, memory))
         later = self._policy.value(
             after.observation, after.legal_actions, self._remember(*rows, actions)

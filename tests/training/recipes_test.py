@@ -41,6 +41,11 @@ def test_auto_takes_muzero_for_games_and_for_its_own_flags(flags, agent):
     assert new_run(**flags).settings.run.agent == agent
 
 
+def test_flags_that_call_for_different_agents_are_both_named():
+    with pytest.raises(muzero_tf.UserError, match=r"--recipe=paper needs .*muzero, and --horizon"):
+        new_run(env="CartPole-v1", recipe="paper", horizon=4)
+
+
 def test_the_paper_s_recipe_has_no_extension():
     settings, inputs, _ = new_run(env="CartPole-v1", recipe="paper")
     spec = inputs.spec

@@ -92,10 +92,6 @@ class Survey:
         """Whether an action seems able to end an episode."""
         return not self._set_length and any(episode.terminated for episode in self._played[0])
 
-    def is_continuing(self) -> bool:
-        """Whether only a time limit seems to end an episode."""
-        return not any(episode.terminated for episode in self._played[0])
-
     def largest_reward(self) -> float:
         """Its size."""
         return float(np.abs(self._rewards).max(initial=0))

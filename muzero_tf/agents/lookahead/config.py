@@ -169,7 +169,7 @@ class LookaheadConfig(ReplayConfig):
         if name == "discount":
             return survey.discount(share=0.5)
         if name == "td_steps":
-            is_steady = survey.is_continuing() and not survey.has_sparse_rewards()
+            is_steady = not (survey.can_terminate() or survey.has_sparse_rewards())
             if is_steady or survey.has_heavy_tail() or survey.brief_length():
                 return 1
             return max(3, round(0.03 / (1 - cls.fitted("discount", survey))))

@@ -217,8 +217,9 @@ def _elite_weights(gains: tf.Tensor) -> tf.Tensor:
 
     Weights that followed the gains would magnify rounding, and each runtime would act differently.
     """
-    best = tf.math.top_k(gains, max(gains.shape[1] // _ELITE_SHARE, 1)).values
-    is_elite = tf.cast((gains >= best[:, -1:]) & (gains > _RULED_OUT), tf.float32)
+    best = tf.math.top_k(gains, max(gains.shape[1] // _ELITE_SHARE, 1)).indices
+    is_elite = tf.reduce_sum(tf.one_hot(best, gains.shape[1]), axis=1)
+    is_elite *= tf.cast(gains > _RULED_OUT, tf.float32)
     return is_elite / tf.maximum(tf.reduce_sum(is_elite, axis=1, keepdims=True), 1.0)
 
 

@@ -1,4 +1,4 @@
-"""CPU time to a score of 2,500 on HalfCheetah: the default agent, and Stable-Baselines3's SAC.
+"""CPU time to a score of 2,500 on HalfCheetah: MuZero, and Stable-Baselines3's SAC.
 
     pip install ".[benchmarks]" && make peers
     python -m benchmarks.cheetah --plot=docs/images/half_cheetah.png
@@ -40,7 +40,7 @@ def measure(seed: int, run_dir: Path) -> dict:
             step = report["env_steps"]
             by_step.setdefault(step, [step, time.process_time(), report["eval_return"]])
 
-    flags = dict(env=ENV, seed=seed, stop_at_return=GOAL)
+    flags = dict(env=ENV, agent="muzero", seed=seed, stop_at_return=GOAL)
     run = muzero_tf.fit(**flags, run_dir=run_dir, quiet=True, callback=note)
     result = {"steps": run.env_steps, "cpu": time.process_time(), "curve": [*by_step.values()]}
     return result | default_tasks.play(muzero_tf.make_env(ENV), EPISODES, muzero_tf.load(run).act)

@@ -20,6 +20,7 @@ from muzero_tf.storage.run_directory import RunDirectory
 
 FLAGS = dict(
     env="CartPole-v1",
+    agent="muzero",
     dataset_updates=1024,
     max_env_steps=6000,
     eval_every_steps=1000,

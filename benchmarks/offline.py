@@ -27,7 +27,7 @@ class Spaces(gymnasium.Env):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--random_share", type=float, default=0.5)
-    parser.add_argument("--agent", default="muzero")
+    parser.add_argument("--agent", default="lookahead")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     args, others = parser.parse_known_args()
     flags = dict(flag.removeprefix("--").split("=") for flag in others)

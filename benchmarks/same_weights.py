@@ -22,7 +22,7 @@ _SHORT |= dict(histogram_every_steps=10**6, max_eval_episode_steps=50)
 _ON_POLICY = _SHORT | dict(hidden_size=8, num_envs=4, segment_steps=8, batch_size=16, epochs=2)
 _REPLAY = _SHORT | dict(hidden_size=8, num_envs=4, segment_steps=4, batch_size=8, warmup_steps=64)
 _REPLAY |= dict(steps_per_update=4, replay_capacity=2000)
-_MUZERO = _REPLAY | dict(head_size=8, num_simulations=4)
+_MUZERO = _REPLAY | dict(agent="muzero", head_size=8, num_simulations=4)
 _PRIMA = dict(people=12, channels=8, fresh_instances=8, steps_per_update=2, solved_share=0.9)
 _EFFICIENT_ZERO = dict(augment_shift=1, augment_intensity=0.05, reanalyse_share=0.5, history=1)
 

@@ -74,7 +74,7 @@ if __name__ == "__main__":
     parser.add_argument("folder")
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
-    parser.add_argument("--agent", default="muzero")
+    parser.add_argument("--agent", default="lookahead")
     args = parser.parse_args()
     sys.path.append(os.path.abspath(args.folder))
     with tempfile.TemporaryDirectory() as scratch:

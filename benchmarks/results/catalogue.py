@@ -43,7 +43,7 @@ SPEED = [
     timing(
         "train_step",
         "The train step",
-        """One update of the default agent, with its sampling from replay, is set against an XLA
+        """One update of MuZero for one player, with its sampling from replay, is set against an XLA
         program that has only the matrix products of its forward and backward passes. In a real
         update XLA merges a few of those, so the true ratio is somewhat higher. The rest of an
         update is normalisation, the losses and the optimiser. There are 7 rounds.""",
@@ -76,17 +76,61 @@ SPEED = [
         "act_batch",
         "Acting in batches",
         """`act_batch` is compared with `act` at every batch size from 1 to 300, and timed at 256.
-        The first agent is the `cartpole` preset's, and the second is the default agent on the
-        inventory example. Both are briefly trained, with seed 0.""",
+        The first agent is the `cartpole` preset's, and the second is `lookahead`'s policy alone
+        on the inventory example. Both are briefly trained, with seed 0.""",
         lines(
             "muzero_tf.train --config=cartpole --max_env_steps=2000 --run_dir=runs/batch_0 >&2",
             "benchmarks.act_batch runs/batch_0 --env=CartPole-v1",
             "muzero_tf.train --env=examples.inventory:Inventory --max_env_steps=2000 \\\n"
-            "    --run_dir=runs/batch_1 >&2",
+            "    --num_simulations=0 --run_dir=runs/batch_1 >&2",
             "benchmarks.act_batch runs/batch_1 --env=examples.inventory:Inventory",
         ),
         cores=2,
         is_timed=True,
+    ),
+]
+
+LOOKAHEAD = [
+    Measurement(
+        "control",
+        "Continuous control",
+        """Each run is given nothing but `--env`, `--seed` and `--max_env_steps`, and has one core.
+        The saved agent is scored through `load().act` on fresh episodes, and so is its policy alone.
+        What planning adds is the mean difference, and is "none" where the run shipped the policy
+        alone. A Hopper or a Walker2d that only stands scores about 1,000.""",
+        lines("benchmarks.defaults --seeds 0 -- half_cheetah hopper walker"),
+    ),
+    Measurement(
+        "planning",
+        "What a larger plan buys",
+        """Agents of the table above play the same episodes with the same weights and horizon, and
+        with different numbers of lines. The time is a move's median CPU time, and the default is 32
+        lines.
+
+        ![Scores against the time of a move](images/planning.png)""",
+        lines(
+            "benchmarks.planning --episodes=4 --plot=docs/images/planning.png \\\n"
+            "    runs/defaults/{half_cheetah,hopper}_0_lookahead"
+        ),
+    ),
+    Measurement(
+        "defaults",
+        "Other tasks with no settings",
+        """The method is that of the first table, and each figure is from one seed. `door_key`,
+        `empty_room`, `lava_gap` and `obstacles` are small tasks of MiniGrid, seen as images. The last
+        three stop once an evaluation passes 0.93, and Taxi once one passes 7. The recipe was chosen
+        with some of these tasks in view, so others may do less well.""",
+        lines(
+            "benchmarks.defaults --stop_early --seeds 0 -- pendulum lunar_lander mountain_car taxi \\\n"
+            "    breakout door_key empty_room lava_gap obstacles"
+        ),
+    ),
+    Measurement(
+        "offline",
+        "Learning from logs",
+        """The agent learns the inventory example from 300 logged episodes of its reorder rule, with
+        no play. Half of the logged actions are random.""",
+        lines("benchmarks.offline --agent=lookahead --seeds 0"),
     ),
 ]
 
@@ -102,29 +146,6 @@ MUZERO = [
 
         ![Scores on HalfCheetah against CPU time and against steps](images/half_cheetah.png)""",
         lines("benchmarks.cheetah --plot=docs/images/half_cheetah.png"),
-    ),
-    Measurement(
-        "defaults",
-        "Other tasks with no settings",
-        """Each run is given nothing but `--env`, `--seed=0` and `--max_env_steps`, so each figure
-        is from one seed. Taxi's run stops once an evaluation passes 7. The saved agent is scored
-        through `load().act` on fresh episodes. `door_key` is MiniGrid's DoorKey-5x5, seen as an
-        image. The recipe was chosen with these tasks in view, so others may do less well. A Hopper
-        that only stands scores about 1,000.""",
-        lines(
-            "benchmarks.defaults --stop_early --seeds 0 -- \\\n"
-            "    pendulum lunar_lander door_key taxi inventory hopper"
-        ),
-    ),
-    Measurement(
-        "planning",
-        "What a longer search buys",
-        """Three agents of the table above play the same episodes with the same weights, and with
-        different numbers of simulations. One simulation leaves only the policy's own move.""",
-        lines(
-            "benchmarks.planning --episodes=30 \\\n"
-            "    runs/defaults/{inventory,lunar_lander,pendulum}_0"
-        ),
     ),
     Measurement(
         "paper",
@@ -145,16 +166,9 @@ MUZERO = [
         ),
     ),
     Measurement(
-        "offline",
-        "Learning from logs",
-        """MuZero learns the inventory example from 300 logged episodes of its reorder rule, with no
-        play. Half of the logged actions are random.""",
-        lines("benchmarks.offline --seeds 0"),
-    ),
-    Measurement(
         "kills",
         "Surviving kills",
-        """A CartPole run with the default recipe learns from a dataset and then plays. It gets
+        """A run of MuZero on CartPole learns from a dataset and then plays. It gets
         `kill -9` at random moments, and its end is compared with an undisturbed run's.""",
         lines("benchmarks.kills"),
     ),
@@ -212,4 +226,9 @@ OTHER_AGENTS = [
     ),
 ]
 
-PARTS = {"Speed": SPEED, "What MuZero learns": MUZERO, "The other agents": OTHER_AGENTS}
+PARTS = {
+    "Speed": SPEED,
+    "What lookahead learns": LOOKAHEAD,
+    "What MuZero learns": MUZERO,
+    "The other agents": OTHER_AGENTS,
+}

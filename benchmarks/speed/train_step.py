@@ -1,4 +1,4 @@
-"""The default recipe's update, against a program of nothing but its matrix products."""
+"""MuZero's update for one player, against a program of nothing but its matrix products."""
 
 import functools
 import timeit
@@ -12,11 +12,11 @@ ENVS, ROUNDS, CALLS = ("CartPole-v1", "HalfCheetah-v5"), 7, 5
 
 
 def learner_after_warm_up(env):
-    """The default agent's learner, with a run's first random steps in its replay."""
+    """MuZero's learner, with a run's first random steps in its replay."""
     from muzero_tf.agents import registry
     from muzero_tf.training import devices, env_worker, launch
 
-    settings, inputs, _ = launch.new_run({"env": env})
+    settings, inputs, _ = launch.new_run({"env": env, "agent": "muzero"})
     agent = registry.make_agent(settings.agent, inputs.spec)
     learner = agent.make_learner(0, devices.make_strategy(settings.run))
     spec = env_worker.EnvWorkerSpec(

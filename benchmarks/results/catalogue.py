@@ -95,10 +95,10 @@ LOOKAHEAD = [
         "control",
         "Continuous control",
         """Each run is given nothing but `--env`, `--seed` and `--max_env_steps`, and has one core.
-        The saved agent is scored through `load().act` on fresh episodes, and so is its policy alone.
-        What planning adds is the mean difference, and is "none" where the run shipped the policy
-        alone. A Hopper or a Walker2d that only stands scores about 1,000.""",
-        lines("benchmarks.defaults --seeds 0 -- half_cheetah hopper walker"),
+        The saved agent is scored through `load().act` on fresh episodes, and so is its policy
+        alone. What planning adds is the mean difference, and is "none" where the run shipped the
+        policy alone. A Hopper or a Walker2d that only stands scores about 1,000.""",
+        lines("benchmarks.defaults --seeds 0 1 -- half_cheetah hopper walker"),
     ),
     Measurement(
         "planning",
@@ -117,12 +117,12 @@ LOOKAHEAD = [
         "defaults",
         "Other tasks with no settings",
         """The method is that of the first table, and each figure is from one seed. `door_key`,
-        `empty_room`, `lava_gap` and `obstacles` are small tasks of MiniGrid, seen as images. The last
-        three stop once an evaluation passes 0.93, and Taxi once one passes 7. The recipe was chosen
-        with some of these tasks in view, so others may do less well.""",
+        `empty_room`, `lava_gap` and `obstacles` are small tasks of MiniGrid, seen as images. The
+        last three stop once an evaluation passes 0.93, and Taxi once one passes 7. The recipe was
+        chosen with some of these tasks in view, so others may do less well.""",
         lines(
-            "benchmarks.defaults --stop_early --seeds 0 -- pendulum lunar_lander mountain_car taxi \\\n"
-            "    breakout door_key empty_room lava_gap obstacles"
+            "benchmarks.defaults --stop_early --seeds 0 -- pendulum lunar_lander mountain_car \\\n"
+            "    taxi breakout door_key empty_room lava_gap obstacles"
         ),
     ),
     Measurement(

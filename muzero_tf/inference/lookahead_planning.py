@@ -10,7 +10,7 @@ from muzero_tf.agents.lookahead.planner import Lines
 from muzero_tf.agents.lookahead.policy import LookaheadPolicy
 from muzero_tf.compat.tracing import Compiled
 from muzero_tf.core.acting.history import recall, remember
-from muzero_tf.core.contract import Decision, Player
+from muzero_tf.core.contract import Decision
 from muzero_tf.envs.simulators.borrowing import Borrower
 from muzero_tf.envs.simulators.choice import make_simulator
 from muzero_tf.envs.spaces import Observation
@@ -65,8 +65,8 @@ class LookaheadSimulatorPlanner(LookaheadPlanner):
 
     def player(
         self, simulator: Any, observation: Observation, legal: np.ndarray, sample: bool = False
-    ) -> Player:
-        """What plays in that simulator. A drawn action is the policy's own."""
+    ) -> Any:
+        """What plays one move in that simulator. A drawn action is the policy's own."""
         return self._policy.sampler() if sample else _SimulatorPlayer(self, simulator)
 
     def plan(  # type: ignore[override]
@@ -115,6 +115,3 @@ class _SimulatorPlayer:
         self, observation: Observation, legal_actions: np.ndarray, memory: tuple, *_: Any, **__: Any
     ) -> Decision:
         return self._planner.decide(self._simulator, observation, legal_actions, memory)
-
-    def forget(self, memory: tuple, rows: np.ndarray) -> tuple:
-        raise NotImplementedError("It plays a single move.")

@@ -1,5 +1,6 @@
 """The parts of the lookahead agent, against values that are worked out by hand."""
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -13,6 +14,7 @@ from muzero_tf.agents.lookahead.world_model import Luck, Numbers, Outcome
 from muzero_tf.envs.spaces import Leaf
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks.distributions import Categorical
+from muzero_tf.networks.weights import VariableSet
 
 POSITION = spaces.Box(-9, 9, (1,))
 
@@ -62,6 +64,21 @@ def test_choices_are_legal_and_differ():
     choices = several.choices(outputs, gumbel, 40)
     found = sorted(choices.categories[choices.usable].numpy().tolist())
     assert found == [[0, 0], [0, 2], [1, 0], [1, 2]]
+
+
+def test_each_part_of_a_subclass_has_weights_of_its_own():
+    class Deep(LookaheadConfig):
+        def make_dynamics(self):
+            return keras.Sequential([keras.layers.Dense(7, "silu") for _ in range(3)])
+
+        make_actor = make_critic = make_dynamics
+
+    first, second = (
+        VariableSet(Networks(Deep(), spec_of(POSITION), np.random.default_rng(0)).weights).read()
+        for _ in range(2)
+    )
+    np.testing.assert_equal(first, second)
+    assert sum(x.shape == (7, 7) for x in first.values()) == 2 * (1 + 2 + Deep.members)
 
 
 class Scripted(Networks):

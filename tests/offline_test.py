@@ -140,7 +140,7 @@ def test_a_recording_trains_a_continuous_agent_with_no_environment(tmp_path):
     ("flags", "message"),
     [
         (dict(env=Trap, max_env_steps=0), "unless there is a --dataset"),
-        (dict(env=Trap, dataset=logs(1), agent="ppo"), "Use --agent=muzero or dqn"),
+        (dict(env=Trap, dataset=logs(1), agent="ppo"), "Use --agent=lookahead or muzero or dqn"),
         (dict(dataset=logs(1), max_env_steps=0), "need env= too"),
         (dict(dataset=logs(1)), "Playing needs an --env"),
         (dict(env=Trap, dataset=[]), "no episode"),

@@ -33,7 +33,7 @@ def test_a_poor_trial_is_stopped_a_failed_one_reported_and_the_best_written(tmp_
     monkeypatch.setenv("RAY_ADDRESS", "not an address")  # Trials run on this machine all the same.
     (tmp_path / "bandit.py").write_text(BANDIT)
     values = ['{"pay": 3}', '{"pay": 1}', '{"pay": NaN}']
-    order = search_space.draw(["seed=0,1,2"], Settings.from_values({}), 3)
+    order = search_space.draw(["seed=0,1,2"], Settings.from_values({"agent": "muzero"}), 3)
     places = [point["seed"] for point in order]  # So that the best trial runs first.
     space = "env_kwargs=" + ",".join(values[places.index(place)] for place in range(3))
     flags = dict(env="bandit:Bandit", env_kwargs=values[1], agent="dqn", run_dir="trials")
@@ -55,7 +55,7 @@ def test_a_poor_trial_is_stopped_a_failed_one_reported_and_the_best_written(tmp_
 
 def test_each_part_of_each_range_gets_a_trial():
     spaces = ["tau=log:0.0001..1", "--td_steps = 1..9", "search=puct, gumbel"]
-    points = search_space.draw(spaces, Settings.from_values({}), 4)
+    points = search_space.draw(spaces, Settings.from_values({"agent": "muzero"}), 4)
     assert sorted(x["tau"] for x in points) == [0.000316, 0.00316, 0.0316, 0.316]
     assert sorted(x["td_steps"] for x in points) == [2, 4, 6, 8]
     assert sorted(x["search"] for x in points) == ["gumbel", "gumbel", "puct", "puct"]
@@ -73,7 +73,7 @@ def test_each_part_of_each_range_gets_a_trial():
 )
 def test_a_wrong_space_is_named(space, message):
     with pytest.raises(UserError, match=message):
-        search_space.draw([space], Settings.from_values({}), 4)
+        search_space.draw([space], Settings.from_values({"agent": "muzero"}), 4)
 
 
 @pytest.mark.parametrize(("gpus", "parallel", "share"), [(0, 4, 0), (4, 2, 1), (2, 5, 0.333)])

@@ -105,7 +105,7 @@ class Misspelt(extend.MuZeroConfig):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (dict(agent="muzer"), "one of muzero, dqn"),
+        (dict(agent="muzer"), "one of auto, lookahead, muzero"),
         (dict(agent=Heads), "subclass of a config"),
         (dict(agent=Undecorated), "needs @dataclasses.dataclass"),
         (dict(agent=Untyped), "epochs needs a type"),

@@ -88,7 +88,7 @@ def test_atari_s_episodes_follow_from_one_seed_and_repeat_all_the_same(monkeypat
 def test_atari_s_replay_takes_under_8_kb_a_step():
     given = read_config("atari")
     spec = discover_spec(source.find(given["env"]))
-    config = Settings.for_new_run(given, spec).agent
+    config = Settings.for_new_run(given | {"agent": "muzero"}, spec).agent
     assert (
         84 * 84 < registry.make_agent(config, spec).replay_bytes() / config.replay_capacity < 8000
     )

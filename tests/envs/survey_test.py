@@ -60,7 +60,7 @@ def test_continuous_actions_that_can_end_an_episode_look_further(terminates, exp
         env.spec = gymnasium.envs.registration.EnvSpec("payroll", max_episode_steps=1000)
         return gymnasium.wrappers.TimeLimit(env, 1000)
 
-    found = launch.new_run(dict(env="payroll"), {"env": make})[0].agent
+    found = launch.new_run(dict(env="payroll", agent="muzero"), {"env": make})[0].agent
     assert (found.discount, found.td_steps) == expected
 
 

@@ -107,7 +107,8 @@ class Wide(habits.Echo):
     [
         (dict(batch_size=10**9), r"A batch \(--batch_size"),
         (dict(agent="ppo", segment_steps=10**10), r"--segment_steps\) needs about"),
-        (dict(num_simulations=10**9), r"The search \(--num_simulations"),
+        (dict(num_simulations=10**9), r"A plan \(--num_simulations"),
+        (dict(agent="muzero", num_simulations=10**9), r"The search \(--num_simulations"),
         (dict(hidden_size=10**6), r"The network \(--hidden_size"),
         (dict(env="", agent="prima", people=10**4), "--people"),
         (dict(env=Wide), "1,000,000,000 entries.*limit is 16,777,216"),

@@ -121,7 +121,7 @@ def test_an_unknown_recipe_lists_the_agent_s(flags):
     ],
 )
 def test_only_a_game_that_declares_no_chance_goes_without_codes(env, codes):
-    assert new_run(env=env)[0].agent.chance_codes == codes
+    assert new_run(env=env, agent="muzero")[0].agent.chance_codes == codes
 
 
 def test_an_episode_of_a_few_steps_gets_one_step_returns_and_a_short_horizon():

@@ -13,7 +13,7 @@ from tests.runs import ROOT
 
 @pytest.mark.parametrize("name", presets())
 def test_every_preset_is_valid(name):
-    run = Settings.from_values(read_config(name)).run
+    run = Settings.from_values({"agent": "muzero"} | read_config(name)).run
     assert run.env or run.has_own_tasks
 
 
@@ -79,7 +79,7 @@ def test_the_flag_reference_is_current():
     ],
 )
 def test_a_flag_that_does_nothing_is_pointed_out(flags, expected):
-    assert Settings.from_values(flags).idle_flags(flags) == expected
+    assert Settings.from_values({"agent": "muzero"} | flags).idle_flags(flags) == expected
 
 
 @pytest.mark.parametrize("agent", registry.CONFIGS)

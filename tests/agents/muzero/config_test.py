@@ -37,7 +37,7 @@ def test_settings_that_cannot_work_are_refused(values, message):
     ],
 )
 def test_defaults_suit_the_environment(space, given, name, expected):
-    config = Settings.for_new_run(given, spec_of(space)).agent
+    config = Settings.for_new_run(given | {"agent": "muzero"}, spec_of(space)).agent
     assert getattr(config, name) == expected
 
 

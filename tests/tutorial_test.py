@@ -12,7 +12,7 @@ from tests import runs
 
 pytestmark = pytest.mark.slow
 
-BRIEF = {"check": ["--steps=2000"], "train": ["--max_env_steps=1200"]}
+BRIEF = {"check": ["--steps=2000"], "train": ["--max_env_steps=1200", "--eval_min_steps=0"]}
 
 
 def test_the_tutorial_leads_from_logs_to_a_served_model(tmp_path):

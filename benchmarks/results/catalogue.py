@@ -76,14 +76,10 @@ SPEED = [
         "act_batch",
         "Acting in batches",
         """`act_batch` is compared with `act` at every batch size from 1 to 300, and timed at 256.
-        The first agent is the `cartpole` preset's, and the second is `lookahead`'s policy alone
-        on the inventory example. Both are briefly trained, with seed 0.""",
+        The agent is the `cartpole` preset's, briefly trained with seed 0.""",
         lines(
             "muzero_tf.train --config=cartpole --max_env_steps=2000 --run_dir=runs/batch_0 >&2",
             "benchmarks.act_batch runs/batch_0 --env=CartPole-v1",
-            "muzero_tf.train --env=examples.inventory:Inventory --max_env_steps=2000 \\\n"
-            "    --num_simulations=0 --run_dir=runs/batch_1 >&2",
-            "benchmarks.act_batch runs/batch_1 --env=examples.inventory:Inventory",
         ),
         cores=2,
         is_timed=True,
@@ -121,7 +117,7 @@ LOOKAHEAD = [
         last three stop once an evaluation passes 0.93, and Taxi once one passes 7. The recipe was
         chosen with some of these tasks in view, so others may do less well.""",
         lines(
-            "benchmarks.defaults --stop_early --seeds 0 -- pendulum lunar_lander mountain_car \\\n"
+            "benchmarks.defaults --stop_early --seeds 0 -- pendulum mountain_car \\\n"
             "    taxi breakout door_key empty_room lava_gap obstacles"
         ),
     ),

@@ -106,7 +106,7 @@ LOOKAHEAD = [
         ![Scores against the time of a move](images/planning.png)""",
         lines(
             "benchmarks.planning --episodes=4 --plot=docs/images/planning.png \\\n"
-            "    runs/defaults/{half_cheetah,hopper}_1_lookahead"
+            "    runs/defaults/{half_cheetah,hopper}_0_lookahead"
         ),
     ),
     Measurement(

@@ -93,7 +93,9 @@ LOOKAHEAD = [
         """Each run is given nothing but `--env`, `--seed` and `--max_env_steps`, and has one core.
         The saved agent is scored through `load().act` on fresh episodes, and so is its policy
         alone. What planning adds is the mean difference, and is "none" where the run shipped the
-        policy alone. A Hopper or a Walker2d that only stands scores about 1,000.""",
+        policy alone. A Hopper or a Walker2d that only stands scores about 1,000. In this table and
+        the third, most runs were trained shortly before the commit that is named, with the same
+        recipe.""",
         lines("benchmarks.defaults --seeds 0 1 -- half_cheetah hopper walker"),
     ),
     Measurement(

@@ -26,7 +26,8 @@ def test_the_tutorial_leads_from_logs_to_a_served_model(tmp_path):
             arguments = ["-m", "muzero_tf", name, *flags, *BRIEF.get(name, ())]
         else:
             name = "fit" if "muzero_tf" in block else "serve"
-            arguments = ["-c", block.replace("max_env_steps=0", "max_env_steps=0, max_updates=32")]
+            brief = "max_env_steps=0, max_updates=32, eval_min_steps=0"
+            arguments = ["-c", block.replace("max_env_steps=0", brief)]
         done = subprocess.run(
             [sys.executable, *arguments],
             cwd=tmp_path,

@@ -111,26 +111,30 @@ class Judge:
     def close_run(self, last: Weights) -> dict[str, Any]:
         """The results: the best weights' scores, on episodes that did not choose them."""
         if (best := self.best) and self.is_free:
-            run, counts = self._run, self._progress.counts
-
-            def play(weights: Weights, stream: str, acting: Acting = run.eval_acting) -> Evaluation:
-                return self._score_now(weights, counts, stream, acting)
-
-            weights, plans = best.weights, self._worker_spec.agent.plans(best.weights)
-            if plans and not run.eval_sample:  # A drawn action is always the policy's own.
-                proof = planner_proof.choose(plans, lambda x: play(x, "planning"))
-                self._save_best(best._replace(weights=(weights := proof.weights)))
-            final = play(weights, "final report")
-            result = closing.scores(
-                final, lambda x: play(weights, "final report", x), run, self._progress
-            )
-            if plans and not run.eval_sample:
-                result["planning"] = proof.report(final, lambda x: play(x, "final report"))
-            return result
+            return self._ship(best)
         if best is None:  # With nothing to choose by, the last weights stand.
             unscored = {"weights": last, "env_steps": 0, "score": None}
             self._checkpoints.save_best(self._worker_spec.description() | unscored)
         return {"final_return": None}
+
+    def _ship(self, best: Scored) -> dict[str, Any]:
+        """Gives the best weights their best plan, if they have any, and scores the result."""
+        run, counts = self._run, self._progress.counts
+
+        def play(
+            weights: Weights, acting: Acting = run.eval_acting, stream: str = "final report"
+        ) -> Evaluation:
+            return self._score_now(weights, counts, stream, acting)
+
+        weights, proof = best.weights, None
+        # A drawn action is always the policy's own.
+        if not run.eval_sample and (plans := self._worker_spec.agent.plans(weights)):
+            proof = planner_proof.choose(plans, lambda x: play(x, stream="planning"))
+            weights = proof.weights
+            self._save_best(best._replace(weights=weights))
+        final = play(weights)
+        result = closing.scores(final, lambda x: play(weights, x), run, self._progress)
+        return result | ({"planning": proof.report(final, play)} if proof else {})
 
     def _score_now(
         self, weights: Weights, counts: Counts, stream: str, acting: Acting

@@ -2,7 +2,7 @@
 
 A line is a first choice of categories, and offsets to the policy's own quantities at each step. The
 critic values where it ends, as in LOOP (Sikchi et al., 2021). For categories alone this is rollout
-(Bertsekas, 2020), and for quantities it is MPPI (Williams et al., 2017).
+(Bertsekas, 2020), and for quantities it is the cross-entropy method with a fixed spread.
 
 Every variation and every stroke of luck comes from a table that is made once. So a plan is a
 function of the weights and the history alone, and an exported graph needs no random numbers.

@@ -50,7 +50,7 @@ class LookaheadPolicy(NetworkPolicy):
     @functools.cached_property
     def planner(self) -> Planner:
         """Its tables are made on first use."""
-        return Planner(self.networks, self.config, max(self.horizon, *self.config.horizons))
+        return Planner(self.networks, self.config, max(self.config.horizons))
 
     def set_weights(self, weights: Weights) -> None:
         super().set_weights(weights)

@@ -23,8 +23,8 @@ class Task(NamedTuple):
 
 OUTSIDE = {
     "half_cheetah": Task("HalfCheetah-v5", 50_000, 5),
-    "hopper": Task("Hopper-v5", 50_000, 8),
-    "walker": Task("Walker2d-v5", 50_000, 8),
+    "hopper": Task("Hopper-v5", 50_000, 8, 3000),
+    "walker": Task("Walker2d-v5", 50_000, 8, 3000),
     "pendulum": Task("Pendulum-v1", 10_000, 50),
     "lunar_lander": Task("LunarLander-v3", 100_000, 30),
     "mountain_car": Task("MountainCar-v0", 100_000, 50),
@@ -44,7 +44,7 @@ SMALL = {
 }
 _MINIGRID = "benchmarks.tasks:minigrid"
 SPARSE = {
-    name: Task(_MINIGRID, 100_000, 100, 0.93, json.dumps({"name": level}))
+    name: Task(_MINIGRID, 100_000, 100, 0.94, json.dumps({"name": level}))
     for name, level in dict(
         empty_room="Empty-Random-6x6", lava_gap="LavaGapS5", obstacles="Dynamic-Obstacles-5x5"
     ).items()

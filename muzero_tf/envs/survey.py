@@ -48,12 +48,12 @@ class Survey:
     logged: Sequence[Episode] = ()
     budget: int | None = None
 
-    def discount(self, far_sighted: bool = False, share: float = 0.25) -> float:
+    def discount(self, far_sighted: bool = False, share: float | None = None) -> float:
         """A horizon of a `share` of the longest episode, or longer if a reward lies past that.
 
-        Sparse rewards leave nothing to steer by on the way, so their horizon is the whole episode.
-        Either is at most 100 steps, or 250 if `far_sighted`. Random play says nothing of how long
-        a good player lasts, unless the length is set.
+        The usual share is a quarter. Sparse rewards leave nothing to steer by on the way, so theirs
+        is the whole. A horizon is at most 100 steps, or 250 if `far_sighted`. Random play says
+        nothing of how long a good player lasts, unless the length is set.
         """
         episodes, limit = self._played
         limit = (
@@ -64,7 +64,7 @@ class Survey:
         if not limit:
             return max(_USUAL_DISCOUNT, self._discount_for_wait)
         highest = _FAR_DISCOUNT if far_sighted else _USUAL_DISCOUNT
-        horizons = 1 if self.has_sparse_rewards() else 1 / share
+        horizons = 1 / (share or (1 if self.has_sparse_rewards() else 0.25))
         discount = min(max(1 - horizons / limit, _LOWEST_DISCOUNT), highest)
         if self._set_length:  # No play can bring the end forward, nor a reward that comes with it.
             wait = max(
@@ -122,6 +122,11 @@ class Survey:
         """Whether rewards are sparse, and most episodes of random play run out of time."""
         episodes = self._played[0]
         return self.has_sparse_rewards() and 2 * sum(x.terminated for x in episodes) < len(episodes)
+
+    def seeks_goal(self) -> bool:
+        """Whether only the end of an episode pays or costs anything, and play decides its time."""
+        early = (x.rewards[: -1 if x.terminated else None] for x in self._played[0])
+        return self.can_terminate() and not self.brief_length() and not any(map(np.any, early))
 
     def has_chance(self) -> bool:
         """Plays a few steps twice, with the environment's generators moved on the second time.

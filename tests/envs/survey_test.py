@@ -115,6 +115,36 @@ def test_moves_are_random_only_where_random_play_wanders_unpaid():
 
 
 @pytest.mark.parametrize(
+    ("pay", "expected"),
+    [
+        (lambda t, a: -(t == 12), (0.95, 1, 0.3)),
+        (lambda t, a: 0, (0.95, 1, 0.3)),
+        (lambda t, a: t == 3, (0.99, 3, 0)),
+        (lambda t, a: -1, (0.98, 3, 0)),
+    ],
+)
+def test_lookahead_hurries_and_explores_where_only_the_end_pays(pay, expected):
+    def make():
+        env = Payroll(pay, lambda rng: rng.integers(10, 13))
+        env.spec = gymnasium.envs.registration.EnvSpec("payroll", max_episode_steps=100)
+        return gymnasium.wrappers.TimeLimit(env, 100)
+
+    found = launch.new_run(dict(env="payroll", agent="lookahead"), {"env": make})[0].agent
+    assert (found.discount, found.td_steps, found.random_move_share) == expected
+
+
+@pytest.mark.parametrize(("terminates", "expected"), [(True, 0.5), (False, 1)])
+def test_lookahead_updates_twice_a_step_where_quantities_can_end_an_episode(terminates, expected):
+    def make():
+        env = Payroll(lambda t, a: 1, lambda rng: rng.integers(10, 20), terminates)
+        env.action_space = spaces.Box(-1, 1, (1,))
+        return env
+
+    found = launch.new_run(dict(env="payroll", agent="lookahead"), {"env": make})[0].agent
+    assert found.steps_per_update == expected
+
+
+@pytest.mark.parametrize(
     ("space", "expected"),
     [
         (spaces.Box(-np.inf, np.inf, (5, 3, 3)), ("mlp", 0, 0)),

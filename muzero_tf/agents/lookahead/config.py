@@ -11,7 +11,6 @@ from muzero_tf.envs.survey import Survey
 HORIZONS = (0, 2, 4, 8)  # Those that a run tries before it closes.
 _MOST_MODELLED = 2048  # Inputs. Of a larger observation, imagining would cost too much.
 _DISCRETE_AND_CONTINUOUS = {
-    "steps_per_update": (8.0, 1.0),
     "num_envs": (32, 4),
     "max_env_steps": (200_000, 100_000),
     "warmup_steps": (1000, 2000),
@@ -166,19 +165,27 @@ class LookaheadConfig(ReplayConfig):
         """`flags/recipes/lookahead.flags` gives the reason for each."""
         spec = survey.spec
         continuous = spec.action_dtype == "float32"
+
+        def seeks_goal() -> bool:
+            return not continuous and survey.seeks_goal()
+
         if name == "discount":
-            return survey.discount(share=0.5)
+            return survey.discount(
+                share=0.2 if seeks_goal() else 1 if survey.has_sparse_rewards() else 0.5
+            )
         if name == "td_steps":
             is_steady = not (survey.can_terminate() or survey.has_sparse_rewards())
-            if is_steady or survey.has_heavy_tail() or survey.brief_length():
+            if is_steady or seeks_goal() or survey.has_heavy_tail() or survey.brief_length():
                 return 1
             return max(3, round(0.03 / (1 - cls.fitted("discount", survey))))
+        if name == "steps_per_update":
+            return (0.5 if survey.can_terminate() else 1.0) if continuous else 8.0
         if name == "paid_steps":
             return survey.brief_length() or cls.paid_steps
         if name == "priority_alpha":
             return 0.5 if survey.has_sparse_rewards() else 0.0
         if name == "random_move_share":
-            return 0.3 if not continuous and survey.wanders() else 0.0
+            return 0.3 if seeks_goal() or (not continuous and survey.wanders()) else 0.0
         values: dict[str, Any] = {
             "network": "conv" if spec.has_image else "mlp",
             "num_blocks": int(spec.has_image or not continuous),

@@ -72,13 +72,16 @@ class QNetwork(keras.Layer):
         self.outputs = layers.output(config.value_points, "outputs")
 
     def call(
-        self, state: tf.Tensor, actions: tf.Tensor, *, statistics: Statistics
+        self, state: tf.Tensor, actions: tf.Tensor, *, statistics: Statistics, kept: slice
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Takes `[B, features]` and `[B, C, encoded]`. Gives `[B C, bins]` and a hidden layer."""
+        """Takes `[B, features]` and `[B, C, encoded]`. Gives `[B C, bins]` and a hidden layer.
+
+        Only the `kept` rows are given. The others are there for the batch's statistics.
+        """
         count, flat = actions.shape[1], tf.reshape(actions, [-1, actions.shape[2]])
         if self.own is not None:
             states = tf.reshape(tf.tile(state, [1, count]), [-1, state.shape[1]])
-            hidden = self.own(planes=None, vector=tf.concat([states, flat], axis=1))
+            hidden = self.own(planes=None, vector=tf.concat([states, flat], axis=1))[kept]
             return self.outputs(hidden), hidden
         first, second = self.kernels
         if count == 1:
@@ -88,7 +91,7 @@ class QNetwork(keras.Layer):
             x = tf.reshape(flat @ of_action, [-1, count, first.shape[1]])
             x = tf.reshape(x + (state @ of_state)[:, None], [-1, first.shape[1]])
         hidden = self._activated(0, x, statistics)
-        return self.outputs(self._activated(1, hidden @ second, statistics)), hidden
+        return self.outputs(self._activated(1, hidden @ second, statistics)[kept]), hidden[kept]
 
     def normalize_weights(self) -> None:
         """After an update. It changes nothing that batch normalisation lets through."""
@@ -110,10 +113,15 @@ class Critic(keras.Layer):
             self.estimates = [QNetwork(config, inputs, rng, f"q_{i}") for i in range(_ESTIMATES)]
 
     def call(
-        self, state: tf.Tensor, actions: tf.Tensor, *, statistics: Statistics = Statistics.RUNNING
+        self,
+        state: tf.Tensor,
+        actions: tf.Tensor,
+        *,
+        statistics: Statistics = Statistics.RUNNING,
+        kept: slice = slice(None),
     ) -> tuple[list[tf.Tensor], tf.Tensor]:
         """As `QNetwork`, with the outputs of each estimate, and the first one's hidden layer."""
-        results = [q(state, actions, statistics=statistics) for q in self.estimates]
+        results = [q(state, actions, statistics=statistics, kept=kept) for q in self.estimates]
         return [outputs for outputs, _ in results], results[0][1]
 
     def normalize_weights(self) -> None:

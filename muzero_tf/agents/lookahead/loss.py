@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from muzero_tf import ops
@@ -91,23 +92,25 @@ class Loss:
             present = future = tuple(
                 tf.concat(x, axis=0) for x in zip(present, future, strict=True)
             )
-        future_outputs, _ = target.critic(*future, statistics=Statistics.BATCH)
+        future_outputs, _ = target.critic(*future, statistics=Statistics.BATCH, kept=np.s_[-size:])
         goal = online.value_head.target(
             batch.rewards / online.value_unit(),
             batch.discount,
-            [x[-size:] for x in future_outputs],
+            future_outputs,
             lowest=head.quantities > 0,
         )
         present = tuple(tf.concat([x[:size], tf.stop_gradient(x[size:])], 0) for x in present)
-        estimates, hidden = online.critic(*present, statistics=Statistics.TRACKED_BATCH)
+        estimates, hidden = online.critic(
+            *present, statistics=Statistics.TRACKED_BATCH, kept=np.s_[:size]
+        )
         losses, errors = zip(
             *(
-                online.value_head.loss(x[:size], tf.stop_gradient(goal), online.error_size.read())
+                online.value_head.loss(x, tf.stop_gradient(goal), online.error_size.read())
                 for x in estimates
             ),
             strict=True,
         )
-        return tf.add_n(losses) / len(losses), errors[0], hidden[:size]
+        return tf.add_n(losses) / len(losses), errors[0], hidden
 
     def _self_prediction(self, batch: Transitions, state: tf.Tensor, hidden: tf.Tensor) -> Terms:
         online = self._online

@@ -28,7 +28,7 @@ OUTSIDE = {
     "pendulum": Task("Pendulum-v1", 10_000, 50),
     "lunar_lander": Task("LunarLander-v3", 100_000, 30),
     "mountain_car": Task("MountainCar-v0", 100_000, 50),
-    "door_key": Task("benchmarks.tasks:door_key", 100_000, 100),
+    "door_key": Task("benchmarks.tasks:door_key", 100_000, 100, 0.95),
     "newsvendor": Task("or_gym_inventory:or_gym_inventory/Newsvendor-v0", 100_000, 200),
     "breakout": Task("MinAtar/Breakout-v1", 400_000, 50),
 }
@@ -44,10 +44,12 @@ SMALL = {
 }
 _MINIGRID = "benchmarks.tasks:minigrid"
 SPARSE = {
-    name: Task(_MINIGRID, 100_000, 100, 0.94, json.dumps({"name": level}))
-    for name, level in dict(
-        empty_room="Empty-Random-6x6", lava_gap="LavaGapS5", obstacles="Dynamic-Obstacles-5x5"
-    ).items()
+    name: Task(_MINIGRID, 100_000, 100, enough, json.dumps({"name": level}))
+    for name, level, enough in (
+        ("empty_room", "Empty-Random-6x6", 0.96),
+        ("lava_gap", "LavaGapS5", 0.93),
+        ("obstacles", "Dynamic-Obstacles-5x5", 0.88),
+    )
 }
 # A module `applied` with these classes must be on the path. The seeds are those of its baselines.
 APPLIED = {

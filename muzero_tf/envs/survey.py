@@ -24,15 +24,21 @@ _SPARSE_SHARE = 0.1
 _LONG_WAIT = 300  # Steps, over which the usual discount leaves a twentieth of a reward.
 _BRIEF_STEPS = 8
 _CHANCE_STEPS = 40
+_MOST_READINGS = 300  # With more, random play has too few steps to find a clock among them.
+_LONGEST_TIMED, _CLOCK_ERROR = 100, 0.03  # In steps, and as a share of the episode.
 _GENERATORS = np.random.Generator | np.random.RandomState | random.Random
 
 
 class Episode(NamedTuple):
-    """One episode of random play. The last may be neither terminated nor truncated."""
+    """One episode of random play. The last may be neither terminated nor truncated.
+
+    `readings` are the observation before each step, flat. Large or logged ones are left out.
+    """
 
     rewards: np.ndarray
     terminated: bool
     truncated: bool
+    readings: Sequence[np.ndarray] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,12 +54,12 @@ class Survey:
     logged: Sequence[Episode] = ()
     budget: int | None = None
 
-    def discount(self, far_sighted: bool = False, share: float | None = None) -> float:
+    def discount(self, far_sighted: bool = False, share: float = 0.25) -> float:
         """A horizon of a `share` of the longest episode, or longer if a reward lies past that.
 
-        The usual share is a quarter. Sparse rewards leave nothing to steer by on the way, so theirs
-        is the whole. A horizon is at most 100 steps, or 250 if `far_sighted`. Random play says
-        nothing of how long a good player lasts, unless the length is set.
+        Sparse rewards leave nothing to steer by on the way, so their horizon is the whole episode.
+        Either is at most 100 steps, or 250 if `far_sighted`. Random play says nothing of how long
+        a good player lasts, unless the length is set.
         """
         episodes, limit = self._played
         limit = (
@@ -64,7 +70,7 @@ class Survey:
         if not limit:
             return max(_USUAL_DISCOUNT, self._discount_for_wait)
         highest = _FAR_DISCOUNT if far_sighted else _USUAL_DISCOUNT
-        horizons = 1 / (share or (1 if self.has_sparse_rewards() else 0.25))
+        horizons = 1 if self.has_sparse_rewards() else 1 / share
         discount = min(max(1 - horizons / limit, _LOWEST_DISCOUNT), highest)
         if self._set_length:  # No play can bring the end forward, nor a reward that comes with it.
             wait = max(
@@ -74,6 +80,13 @@ class Survey:
             )
             discount = max(discount, min(1 - 1 / wait, _HIGHEST_DISCOUNT))
         return max(round(float(discount), 4), self._discount_for_wait)
+
+    def discount_to_goal(self) -> float:
+        """A horizon of a fifth of the time limit, or of the longest episode of random play."""
+        episodes, limit = self._played
+        longest = max(limit, *(len(x.rewards) for x in episodes))
+        discount = min(max(1 - 5 / longest, _LOWEST_DISCOUNT), _USUAL_DISCOUNT)
+        return max(round(discount, 4), self._discount_for_wait)
 
     def reward_offset(self) -> float:
         """What every step pays, if that dwarfs the rest and nothing ends an episode early."""
@@ -105,6 +118,20 @@ class Survey:
         episodes = self._played[0]
         longest = max((len(x.rewards) for x in episodes), default=0)
         return longest if longest <= _BRIEF_STEPS and all(x.terminated for x in episodes) else 0
+
+    def timed_length(self) -> int:
+        """The length of an episode, if that is set and short and the observation tells the time.
+
+        Otherwise 0. A linear fit to half of the episodes must tell the time in the others.
+        """
+        length = self._set_length
+        seen = [x.readings for x in self._played[0] if x.terminated and x.readings]
+        if not 0 < length <= _LONGEST_TIMED or len(seen) < 2:
+            return 0
+        x = np.pad(np.array(seen), [(0, 0), (0, 0), (0, 1)], constant_values=1)  # [E, T, inputs]
+        times = np.broadcast_to(np.arange(length), x.shape[:2])
+        fit = np.linalg.lstsq(np.concatenate(x[::2]), times[::2].ravel(), rcond=None)[0]
+        return length * bool(np.abs(x[1::2] @ fit - times[1::2]).mean() < _CLOCK_ERROR * length)
 
     def has_heavy_tail(self) -> bool:
         """Whether some rewards are vastly larger than the common ones."""
@@ -192,11 +219,14 @@ class Survey:
         ):
             limit, steps = getattr(environment.env.spec, "max_episode_steps", 0) or 0, 0
             while len(episodes) < most_episodes and steps < most_steps:
-                state, rewards = environment.reset(len(episodes)), []
+                state, rewards, readings = environment.reset(len(episodes)), [], []
                 while not (state.terminated or state.truncated) and steps < most_steps:
+                    if sum(x.size for x in state.observation) <= _MOST_READINGS:
+                        readings.append(np.concatenate(state.observation, None, dtype=float))
                     state, steps = environment.step(environment.random_action(rng)), steps + 1
                     rewards.append(state.reward)
-                episodes.append(Episode(np.array(rewards), state.terminated, state.truncated))
+                ends = state.terminated, state.truncated
+                episodes.append(Episode(np.array(rewards), *ends, readings))
         return episodes, limit
 
 

@@ -133,6 +133,30 @@ def test_lookahead_hurries_and_explores_where_only_the_end_pays(pay, expected):
     assert (found.discount, found.td_steps, found.random_move_share) == expected
 
 
+@pytest.mark.parametrize(
+    ("clock", "length", "terminates", "expected"),
+    [
+        (lambda t: 5000 - 3 * t, 40, True, (0.9975, 40)),
+        (lambda t: 0, 40, True, (0.95, 1000)),
+        (lambda t: t % 24, 72, True, (0.9722, 1000)),
+        (lambda t: t, 40, False, (0.95, 1000)),
+        (lambda t: t, 200, True, (0.99, 1000)),
+    ],
+)
+def test_lookahead_hardly_discounts_a_short_episode_whose_end_it_sees_coming(
+    clock, length, terminates, expected
+):
+    def make():
+        env = Payroll(length=lambda rng: length, terminates=terminates, shape=(50,))
+        space = spaces.Box(-np.inf, np.inf, (51,))
+        return gymnasium.wrappers.TransformObservation(
+            env, lambda x: np.float32([*x, clock(env.t)]), space
+        )
+
+    found = launch.new_run(dict(env="payroll", agent="lookahead"), {"env": make})[0].agent
+    assert (found.discount, found.paid_steps) == expected
+
+
 @pytest.mark.parametrize(("terminates", "expected"), [(True, 0.5), (False, 1)])
 def test_lookahead_updates_twice_a_step_where_quantities_can_end_an_episode(terminates, expected):
     def make():

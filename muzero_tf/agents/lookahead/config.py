@@ -169,10 +169,10 @@ class LookaheadConfig(ReplayConfig):
         def seeks_goal() -> bool:
             return not continuous and survey.seeks_goal()
 
+        if name == "discount" and (length := survey.timed_length()):
+            return round(1 - 0.1 / length, 4)
         if name == "discount":
-            return survey.discount(
-                share=0.2 if seeks_goal() else 1 if survey.has_sparse_rewards() else 0.5
-            )
+            return survey.discount_to_goal() if seeks_goal() else survey.discount(share=0.5)
         if name == "td_steps":
             is_steady = not (survey.can_terminate() or survey.has_sparse_rewards())
             if is_steady or seeks_goal() or survey.has_heavy_tail() or survey.brief_length():
@@ -181,7 +181,7 @@ class LookaheadConfig(ReplayConfig):
         if name == "steps_per_update":
             return (0.5 if survey.can_terminate() else 1.0) if continuous else 8.0
         if name == "paid_steps":
-            return survey.brief_length() or cls.paid_steps
+            return survey.brief_length() or survey.timed_length() or cls.paid_steps
         if name == "priority_alpha":
             return 0.5 if survey.has_sparse_rewards() else 0.0
         if name == "random_move_share":

@@ -82,10 +82,14 @@ class Survey:
         return max(round(float(discount), 4), self._discount_for_wait)
 
     def discount_to_goal(self) -> float:
-        """A horizon of a fifth of the time limit, or of the longest episode of random play."""
+        """A horizon of a fifth of the longest episode, which counts as 100 steps or more.
+
+        With a picture it is a tenth. Where views look alike, turning away and back seems to deal a
+        new level, and only the discount can make that cost more than it seems to gain.
+        """
         episodes, limit = self._played
-        longest = max(limit, *(len(x.rewards) for x in episodes))
-        discount = min(max(1 - 5 / longest, _LOWEST_DISCOUNT), _USUAL_DISCOUNT)
+        longest = max(100, limit, *(len(x.rewards) for x in episodes))
+        discount = min(1 - (10 if self.spec.has_image else 5) / longest, _USUAL_DISCOUNT)
         return max(round(discount, 4), self._discount_for_wait)
 
     def reward_offset(self) -> float:

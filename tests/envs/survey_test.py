@@ -115,17 +115,17 @@ def test_moves_are_random_only_where_random_play_wanders_unpaid():
 
 
 @pytest.mark.parametrize(
-    ("pay", "expected"),
+    ("pay", "shape", "expected"),
     [
-        (lambda t, a: -(t == 12), (0.95, 1, 0.3)),
-        (lambda t, a: 0, (0.95, 1, 0.3)),
-        (lambda t, a: t == 3, (0.99, 3, 0)),
-        (lambda t, a: -1, (0.98, 3, 0)),
+        (lambda t, a: -(t == 12), (1,), (0.95, 1, 0.3)),
+        (lambda t, a: 0, (7, 7, 2), (0.9, 1, 0.3)),
+        (lambda t, a: t == 3, (1,), (0.99, 3, 0)),
+        (lambda t, a: -1, (1,), (0.98, 3, 0)),
     ],
 )
-def test_lookahead_hurries_and_explores_where_only_the_end_pays(pay, expected):
+def test_lookahead_hurries_and_explores_where_only_the_end_pays(pay, shape, expected):
     def make():
-        env = Payroll(pay, lambda rng: rng.integers(10, 13))
+        env = Payroll(pay, lambda rng: rng.integers(10, 13), shape=shape)
         env.spec = gymnasium.envs.registration.EnvSpec("payroll", max_episode_steps=100)
         return gymnasium.wrappers.TimeLimit(env, 100)
 

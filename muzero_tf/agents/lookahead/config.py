@@ -170,7 +170,7 @@ class LookaheadConfig(ReplayConfig):
             return not continuous and survey.seeks_goal()
 
         if name == "discount" and (length := survey.timed_length()):
-            return round(1 - 0.1 / length, 4)
+            return max(round(1 - 0.1 / length, 4), survey.discount())
         if name == "discount":
             return survey.discount_to_goal() if seeks_goal() else survey.discount(share=0.5)
         if name == "td_steps":

@@ -75,6 +75,13 @@ def test_a_finished_run_is_left_untouched(run):
     assert runs.contents(run) == before
 
 
+def test_a_finished_run_names_a_new_flag_that_it_does_not_take(run, capsys):
+    before = runs.contents(run)
+    assert muzero_tf.fit(run_dir=run.run_dir, learning_rate=0.125, quiet=False) == run
+    assert re.search("changes nothing: .*--learning_rate=0.125", capsys.readouterr().err)
+    assert runs.contents(run) == before
+
+
 def test_a_loaded_agent_acts_and_checks_its_input(run):
     agent = muzero_tf.load(run, num_simulations=5)
     assert agent.act([0.5, 0.0]) in Drift.action_space

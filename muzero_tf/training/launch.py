@@ -78,6 +78,8 @@ def train(
                 run = _result(directory)
                 budget = "its budget" if run.stop_reason == "callback" else f"--{run.stop_reason}"
                 _log.info("This run has finished. Raise %s to train on.", budget)
+                if changed:
+                    _log.info("Until then, this changes nothing: %s.", ", ".join(changed.values()))
                 return run
             stack.enter_context(directory.locked())  # A live run is refused before anything slow.
             if changed:

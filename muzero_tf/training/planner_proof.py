@@ -45,7 +45,10 @@ def choose(plans: Plans, play: Play) -> Proof:
     """A lead counts less its standard error, since the best of several has been lucky too."""
     _log.info("Playing the policy alone and its plans on the same episodes.")
     alone = play(plans.acting(plans.horizons[0], False)).returns
-    leads = {x: Paired.of(play(plans.acting(x, True)).returns, alone) for x in plans.horizons}
+    leads = {}
+    for horizon in plans.horizons:
+        leads[horizon] = paired = Paired.of(play(plans.acting(horizon, True)).returns, alone)
+        _log.info("With a horizon of %d, a plan adds %.4g there.", horizon, paired.lead)
     horizon = max(leads, key=lambda x: leads[x].lead - leads[x].error)
     return Proof(
         plans, horizon, plans.must_plan or leads[horizon].lead > leads[horizon].error, leads

@@ -17,7 +17,7 @@ from muzero_tf.errors import EnvironmentCrash, UserError
 
 _MOST_EPISODES, _MOST_STEPS = 20, 1200
 _PROOF_STEPS = 30_000
-_LOWEST_DISCOUNT, _USUAL_DISCOUNT, _FAR_DISCOUNT, _HIGHEST_DISCOUNT = 0.95, 0.99, 0.996, 0.999
+_LOWEST_DISCOUNT, _USUAL_DISCOUNT, _HIGHEST_DISCOUNT = 0.95, 0.99, 0.999
 _OFFSET_RATIO = 10  # An offset is this many times the range of the rewards.
 _HEAVY_TAIL_RATIO = 1000
 _SPARSE_SHARE = 0.1
@@ -54,12 +54,12 @@ class Survey:
     logged: Sequence[Episode] = ()
     budget: int | None = None
 
-    def discount(self, far_sighted: bool = False, share: float = 0.25) -> float:
+    def discount(self, share: float = 0.25, longest: int = 100) -> float:
         """A horizon of a `share` of the longest episode, or longer if a reward lies past that.
 
         Sparse rewards leave nothing to steer by on the way, so their horizon is the whole episode.
-        Either is at most 100 steps, or 250 if `far_sighted`. Random play says nothing of how long
-        a good player lasts, unless the length is set.
+        Either is at most `longest` steps. Random play says nothing of how long a good player lasts,
+        unless the length is set.
         """
         episodes, limit = self._played
         limit = (
@@ -69,9 +69,8 @@ class Survey:
         )
         if not limit:
             return max(_USUAL_DISCOUNT, self._discount_for_wait)
-        highest = _FAR_DISCOUNT if far_sighted else _USUAL_DISCOUNT
         horizons = 1 if self.has_sparse_rewards() else 1 / share
-        discount = min(max(1 - horizons / limit, _LOWEST_DISCOUNT), highest)
+        discount = min(max(1 - horizons / limit, _LOWEST_DISCOUNT), 1 - 1 / longest)
         if self._set_length:  # No play can bring the end forward, nor a reward that comes with it.
             wait = max(
                 np.diff([-1, *np.flatnonzero(x.rewards[:-1]), len(x.rewards) - 1]).max()

@@ -157,15 +157,20 @@ def test_lookahead_hardly_discounts_a_short_episode_whose_end_it_sees_coming(
     assert (found.discount, found.paid_steps) == expected
 
 
-@pytest.mark.parametrize(("terminates", "expected"), [(True, 0.5), (False, 1)])
-def test_lookahead_updates_twice_a_step_where_quantities_can_end_an_episode(terminates, expected):
+@pytest.mark.parametrize(
+    ("terminates", "expected"), [(True, (0.5, 0.9933, 3)), (False, (1, 0.99, 1))]
+)
+def test_lookahead_works_harder_and_looks_further_where_quantities_can_end_an_episode(
+    terminates, expected
+):
     def make():
         env = Payroll(lambda t, a: 1, lambda rng: rng.integers(10, 20), terminates)
         env.action_space = spaces.Box(-1, 1, (1,))
-        return env
+        env.spec = gymnasium.envs.registration.EnvSpec("payroll", max_episode_steps=1000)
+        return gymnasium.wrappers.TimeLimit(env, 1000)
 
     found = launch.new_run(dict(env="payroll", agent="lookahead"), {"env": make})[0].agent
-    assert found.steps_per_update == expected
+    assert (found.steps_per_update, found.discount, found.td_steps) == expected
 
 
 @pytest.mark.parametrize(

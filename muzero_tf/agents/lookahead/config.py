@@ -169,17 +169,23 @@ class LookaheadConfig(ReplayConfig):
         def seeks_goal() -> bool:
             return not continuous and survey.seeks_goal()
 
+        def can_fall() -> bool:
+            return continuous and survey.can_terminate()
+
         if name == "discount" and (length := survey.timed_length()):
             return max(round(1 - 0.1 / length, 4), survey.discount())
+        if name == "discount" and seeks_goal():
+            return survey.discount_to_goal()
         if name == "discount":
-            return survey.discount_to_goal() if seeks_goal() else survey.discount(share=0.5)
+            return survey.discount(share=0.5, longest=150 if can_fall() else 100)
         if name == "td_steps":
             is_steady = not (survey.can_terminate() or survey.has_sparse_rewards())
             if is_steady or seeks_goal() or survey.has_heavy_tail() or survey.brief_length():
                 return 1
-            return max(3, round(0.03 / (1 - cls.fitted("discount", survey))))
+            share = 0.015 if can_fall() else 0.03  # Of the horizon.
+            return max(3, round(share / (1 - cls.fitted("discount", survey))))
         if name == "steps_per_update":
-            return (0.5 if survey.can_terminate() else 1.0) if continuous else 8.0
+            return 0.5 if can_fall() else 1.0 if continuous else 8.0
         if name == "paid_steps":
             return survey.brief_length() or survey.timed_length() or cls.paid_steps
         if name == "priority_alpha":

@@ -158,7 +158,7 @@ class MuZeroConfig(
         spec = survey.spec
         continuous = spec.action_dtype == "float32"
         if name == "discount":
-            return survey.discount(far_sighted=continuous and survey.can_terminate())
+            return survey.discount(longest=250 if continuous and survey.can_terminate() else 100)
         if name == "td_steps":
             one_step = survey.has_heavy_tail() or (continuous and not survey.can_terminate())
             one_step = one_step or survey.brief_length() > 0

@@ -93,10 +93,15 @@ LOOKAHEAD = [
         """Each run is given nothing but `--env`, `--seed` and `--max_env_steps`, and has one core.
         The saved agent is scored through `load().act` on fresh episodes, and so is its policy
         alone. What planning adds is the mean difference, and is "none" where the run shipped the
-        policy alone. A Hopper or a Walker2d that only stands scores about 1,000. In this table and
-        the third, most runs were trained shortly before the commit that is named, with the same
-        recipe.""",
-        lines("benchmarks.defaults --seeds 0 1 -- half_cheetah hopper walker"),
+        policy alone. A Hopper or a Walker2d that only stands scores about 1,000, and their runs
+        stop once an evaluation passes 3,000. Steps and seconds are the most that a seed took. The
+        discount for those two was chosen among three on these same seeds, so other seeds may do
+        less well. In these tables, some runs were trained before the commit that is named, with the
+        same settings, and their rows were put together from what each run printed.""",
+        lines(
+            "benchmarks.defaults --stop_early --seeds 0 1 2 3 4 -- half_cheetah hopper",
+            "benchmarks.defaults --stop_early walker | tail -1",
+        ),
     ),
     Measurement(
         "planning",
@@ -108,19 +113,36 @@ LOOKAHEAD = [
         ![Scores against the time of a move](images/planning.png)""",
         lines(
             "benchmarks.planning --episodes=4 --plot=docs/images/planning.png \\\n"
-            "    runs/defaults/{half_cheetah,hopper}_0_lookahead"
+            "    runs/defaults/{half_cheetah_4,hopper_0}_lookahead"
         ),
+    ),
+    Measurement(
+        "sparse",
+        "Sparse rewards",
+        """The method is that of the first table. These are small tasks of MiniGrid, seen as images,
+        which pay less than 1 at the goal. Each run has 100,000 steps, and stops once an evaluation
+        is near the task's best.""",
+        lines("benchmarks.defaults --stop_early door_key empty_room lava_gap obstacles"),
     ),
     Measurement(
         "defaults",
         "Other tasks with no settings",
-        """The method is that of the first table, and each figure is from one seed. `door_key`,
-        `empty_room`, `lava_gap` and `obstacles` are small tasks of MiniGrid, seen as images. The
-        last three stop once an evaluation passes 0.93, and Taxi once one passes 7. The recipe was
-        chosen with some of these tasks in view, so others may do less well.""",
+        """The method is that of the first table. Breakout has three seeds, and the others one. Taxi
+        stops once an evaluation passes 7. The recipe was chosen with these tasks in view, so others
+        may do less well.""",
         lines(
-            "benchmarks.defaults --stop_early --seeds 0 -- pendulum mountain_car \\\n"
-            "    taxi breakout door_key empty_room lava_gap obstacles"
+            "benchmarks.defaults --stop_early --seeds 0 -- pendulum mountain_car taxi",
+            "benchmarks.defaults breakout | tail -1",
+        ),
+    ),
+    Measurement(
+        "held_out",
+        "Tasks that the recipe had never met",
+        """The method is that of the first table. These were run once, after the recipe was fixed,
+        beside `--agent=muzero`. The cliff is Gymnasium's slippery CliffWalking.""",
+        lines(
+            "benchmarks.defaults --agents lookahead muzero --seeds 0 -- \\\n"
+            "    inverted_double_pendulum reacher cliff_walking"
         ),
     ),
     Measurement(

@@ -122,7 +122,9 @@ LOOKAHEAD = [
         """The method is that of the first table. These are small tasks of MiniGrid, seen as images,
         which pay less than 1 at the goal. Each run has 100,000 steps, and stops once an evaluation
         is near the task's best.""",
-        lines("benchmarks.defaults --stop_early door_key empty_room lava_gap obstacles"),
+        lines(
+            "benchmarks.defaults --stop_early --seeds 0 1 -- door_key empty_room lava_gap obstacles"
+        ),
     ),
     Measurement(
         "defaults",

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import muzero_tf
-from muzero_tf.inference import converting
+from muzero_tf.inference.exporting import converting
 from muzero_tf.replay.table import Column, Table
 from muzero_tf.storage import lease, models
 from muzero_tf.storage.run_directory import RunDirectory

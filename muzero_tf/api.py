@@ -20,8 +20,9 @@ from muzero_tf.inference.config import LoadConfig
 from muzero_tf.inference.saved_agent import SavedAgent, SavedSolver
 from muzero_tf.inference.snapshot import TaskSnapshot, open_agent
 from muzero_tf.storage.run_directory import RunDirectory
-from muzero_tf.training import launch, memory, request
-from muzero_tf.training.progress import Callback, Run
+from muzero_tf.training import launch
+from muzero_tf.training.loop.progress import Callback, Run
+from muzero_tf.training.setup import memory, request
 
 # By run, the environments that `fit` was given, which no name may lead back to.
 _environments: dict[Path | str, dict[str, Any]] = {}

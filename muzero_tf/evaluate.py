@@ -20,7 +20,8 @@ def main(flags: dict[str, Any]) -> None:
     # Standard output is kept for the result, whatever the environment prints.
     with console.showing_logs(), contextlib.redirect_stdout(sys.stderr):
         snapshot = open_agent(config)
-        from muzero_tf.inference import scoring  # The checks above answer without TensorFlow.
+        # The checks above answer without TensorFlow.
+        from muzero_tf.inference.scoring import scoring
 
         result = scoring.score(config, snapshot)
     print(json.dumps(result) if config.json else messages.evaluation_lines(result))

@@ -20,7 +20,8 @@ def main(flags: dict[str, Any]) -> None:
     config = ExportConfig.parse(flags)
     with console.showing_logs(), contextlib.redirect_stdout(sys.stderr):
         snapshot = open_agent(config)
-        from muzero_tf.inference import exporting  # The checks above answer without TensorFlow.
+        # The checks above answer without TensorFlow.
+        from muzero_tf.inference.exporting import exporting
 
         result = exporting.export(config, snapshot)
     print(json.dumps(result) if config.json else messages.export_lines(result))

@@ -21,7 +21,8 @@ from muzero_tf.storage.archive import atomic_file
 from muzero_tf.storage.run_directory import RunDirectory
 from muzero_tf.studies import search_space
 from muzero_tf.studies.config import TuneConfig
-from muzero_tf.training import launch, request
+from muzero_tf.training import launch
+from muzero_tf.training.setup import request
 
 
 def main(flags: dict[str, Any]) -> None:

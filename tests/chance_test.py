@@ -6,8 +6,8 @@ import pytest
 import tensorflow as tf
 
 import muzero_tf
-from muzero_tf.inference import exporting
 from muzero_tf.inference.config import EvaluateConfig, ExportConfig
+from muzero_tf.inference.exporting import exporting
 from muzero_tf.inference.snapshot import open_agent
 from tests import runs
 

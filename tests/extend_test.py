@@ -9,8 +9,8 @@ import tensorflow as tf
 
 import muzero_tf
 from muzero_tf import UserError, extend
-from muzero_tf.training import request
 from muzero_tf.training.launch import new_run
+from muzero_tf.training.setup import request
 from tests import runs
 from tests.runs import TINY
 

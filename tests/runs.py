@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from muzero_tf.inference import scoring
+from muzero_tf.inference.scoring import scoring
 from muzero_tf.inference.snapshot import open_agent
 from muzero_tf.storage.run_directory import RunDirectory
 

@@ -7,7 +7,7 @@ from benchmarks.speed import protocol
 from muzero_tf import tensorflow_setup
 from muzero_tf.agents import registry
 from muzero_tf.training.launch import new_run
-from muzero_tf.training.request import read_config
+from muzero_tf.training.setup.request import read_config
 
 tensorflow_setup.take_over_process()
 tensorflow_setup.start()

@@ -14,7 +14,8 @@ ENVS, ROUNDS, CALLS = ("CartPole-v1", "HalfCheetah-v5"), 7, 5
 def learner_after_warm_up(env):
     """MuZero's learner, with a run's first random steps in its replay."""
     from muzero_tf.agents import registry
-    from muzero_tf.training import devices, env_worker, launch
+    from muzero_tf.training import devices, launch
+    from muzero_tf.training.workers import env_worker
 
     settings, inputs, _ = launch.new_run({"env": env, "agent": "muzero"})
     agent = registry.make_agent(settings.agent, inputs.spec)

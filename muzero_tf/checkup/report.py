@@ -16,7 +16,7 @@ from muzero_tf.envs.probes.finding import Finding
 from muzero_tf.envs.probes.findings import findings
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import EnvironmentCrash, UserError
-from muzero_tf.training.settings import Settings
+from muzero_tf.training.setup.settings import Settings
 
 
 def check(config: CheckConfig) -> dict[str, Any]:

@@ -14,9 +14,9 @@ from muzero_tf.config.options import Option, as_text
 from muzero_tf.core.config import AgentConfig, EnvAgentConfig
 from muzero_tf.inference.config import EvaluateConfig, ExportConfig, PlayConfig
 from muzero_tf.studies.config import CompareConfig, TuneConfig
-from muzero_tf.training import recipes
 from muzero_tf.training.config import RunConfig
-from muzero_tf.training.request import RequestConfig
+from muzero_tf.training.setup import recipes
+from muzero_tf.training.setup.request import RequestConfig
 
 Groups = Mapping[str, Mapping[str, Option]]  # Options by name, under headings.
 

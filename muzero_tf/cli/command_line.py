@@ -11,8 +11,8 @@ from muzero_tf import streams, tensorflow_setup
 from muzero_tf.cli.catalogue import Groups, help_text
 from muzero_tf.config.options import Option, unknown_flag
 from muzero_tf.errors import UserError
-from muzero_tf.training import memory
-from muzero_tf.training.request import train_options
+from muzero_tf.training.setup import memory
+from muzero_tf.training.setup.request import train_options
 
 _HELP = ("--help", "-help", "-h", "--helpfull", "--helpshort")
 

@@ -19,8 +19,8 @@ import numpy as np
 from muzero_tf import files
 from muzero_tf.config import references
 from muzero_tf.config.options import as_text
-from muzero_tf.training.progress import Run
-from muzero_tf.training.settings import imported_code
+from muzero_tf.training.loop.progress import Run
+from muzero_tf.training.setup.settings import imported_code
 
 _LONGEST_BODY = 2000  # Characters. `export --json` gives a longer one.
 _REQUESTS = {  # By format, the lines around an example's inputs. They take the path and the name.

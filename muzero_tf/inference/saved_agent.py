@@ -18,7 +18,7 @@ from muzero_tf.inference.snapshot import EnvSnapshot, Snapshot, TaskSnapshot
 
 if TYPE_CHECKING:  # They import TensorFlow.
     from muzero_tf.core.contract import Player
-    from muzero_tf.inference.planning import Plan
+    from muzero_tf.inference.acting.planning import Plan
 
 _PASS_SIMULATOR = (
     "This agent searches the environment itself, so pass that to act or plan as simulator=env. For "
@@ -48,7 +48,7 @@ class _Saved:
             seed: selects them.
             **flags: the other flags of `muzero_tf.evaluate`.
         """
-        from muzero_tf.inference import scoring
+        from muzero_tf.inference.scoring import scoring
 
         env = flags.pop("eval_env", None) if env is None else env
         named, made = ({"env": env}, None) if isinstance(env, str) else ({}, env)
@@ -59,7 +59,7 @@ class _Saved:
 
     def export(self, path: str | os.PathLike, format: str = "saved_model", **flags: Any) -> dict:
         """Writes a "saved_model", "litert" or "onnx" model. Returns what `export --json` prints."""
-        from muzero_tf.inference import exporting
+        from muzero_tf.inference.exporting import exporting
 
         config = ExportConfig.beside(self._snapshot.config, output=path, format=format, **flags)
         return exporting.export(config, self._snapshot)
@@ -207,7 +207,8 @@ class SavedAgent(_Saved):
 
     @functools.cached_property
     def _planner(self) -> Any:
-        from muzero_tf.inference import lookahead_planning, planning  # They import TensorFlow.
+        # They import TensorFlow.
+        from muzero_tf.inference.acting import lookahead_planning, planning
 
         if isinstance(self._policy, lookahead_planning.LookaheadPolicy):
             return lookahead_planning.LookaheadPlanner(self._policy)
@@ -215,7 +216,7 @@ class SavedAgent(_Saved):
 
     @functools.cached_property
     def _simulator_planner(self) -> Any:
-        from muzero_tf.inference import lookahead_planning, simulator_planning
+        from muzero_tf.inference.acting import lookahead_planning, simulator_planning
 
         self._require_search("simulator=")
         if isinstance(self._policy, lookahead_planning.LookaheadPolicy):

@@ -16,8 +16,8 @@ from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 from muzero_tf.inference.config import LoadConfig, UseConfig
 from muzero_tf.storage.run_directory import RunDirectory
-from muzero_tf.training import memory, sizes, trust
-from muzero_tf.training.settings import Settings, require_trust
+from muzero_tf.training.setup import memory, sizes, trust
+from muzero_tf.training.setup.settings import Settings, require_trust
 
 _log = logging.getLogger(__name__)
 

@@ -18,7 +18,8 @@ from muzero_tf.config.options import as_text
 from muzero_tf.envs.vector.subprocesses import python_path_to_package
 from muzero_tf.errors import UserError
 from muzero_tf.studies.config import CompareConfig
-from muzero_tf.training import launch, request
+from muzero_tf.training import launch
+from muzero_tf.training.setup import request
 
 _log = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ def rescored(record: Record, flags: Mapping[str, Any], episodes: int) -> Record:
     own = dict(run_dir=record.path, episodes=episodes, sample=record.flags["eval_sample"])
     config = EvaluateConfig.parse({**flags, **own})
     snapshot = open_agent(config)
-    from muzero_tf.inference import scoring  # It imports TensorFlow, which is now set up.
+    from muzero_tf.inference.scoring import scoring  # It imports TensorFlow, which is now set up.
 
     result = scoring.score(config, snapshot)
     info = {name: figure["mean"] for name, figure in result.get("info", {}).items()}

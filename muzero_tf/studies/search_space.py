@@ -9,7 +9,7 @@ import numpy as np
 from muzero_tf import seeding
 from muzero_tf.config.options import Option, unknown_flag
 from muzero_tf.errors import UserError
-from muzero_tf.training.settings import Settings
+from muzero_tf.training.setup.settings import Settings
 
 _FORMS = "name=a,b,c for choices, name=low..high for a range, or name=log:low..high"
 _RATE_FACTOR = 300  # Without a space, the rate is searched this far to either side.

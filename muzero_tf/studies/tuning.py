@@ -18,7 +18,7 @@ from muzero_tf.config.serialization import Serialized
 from muzero_tf.errors import UserError
 from muzero_tf.training import launch
 from muzero_tf.training.ray import session
-from muzero_tf.training.settings import Settings
+from muzero_tf.training.setup.settings import Settings
 
 _FIRST_CUT = 4  # The first trials are stopped at a quarter of the budget, and more at a half.
 _TUNE_SETTINGS = {

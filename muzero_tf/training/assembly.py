@@ -14,17 +14,18 @@ from muzero_tf.reporting.metrics_log import MetricsLog
 from muzero_tf.reporting.reporter import Reporter
 from muzero_tf.reporting.summaries import Summaries
 from muzero_tf.storage.run_directory import RunDirectory
-from muzero_tf.training import carry_over, devices, memory, sizes
-from muzero_tf.training.env_worker import EnvWorkerSpec
-from muzero_tf.training.inputs import Inputs
+from muzero_tf.training import carry_over, devices
 from muzero_tf.training.interrupts import Interrupts
-from muzero_tf.training.progress import Callback, Progress
-from muzero_tf.training.runner import Runner
-from muzero_tf.training.settings import Settings
-from muzero_tf.training.task_worker import TaskWorkerSpec
-from muzero_tf.training.transport import InProcess, Transport
-from muzero_tf.training.warm_start import WarmStart
-from muzero_tf.training.workers import WorkerSpec
+from muzero_tf.training.loop.progress import Callback, Progress
+from muzero_tf.training.loop.runner import Runner
+from muzero_tf.training.setup import memory, sizes
+from muzero_tf.training.setup.inputs import Inputs
+from muzero_tf.training.setup.settings import Settings
+from muzero_tf.training.setup.warm_start import WarmStart
+from muzero_tf.training.workers.env_worker import EnvWorkerSpec
+from muzero_tf.training.workers.task_worker import TaskWorkerSpec
+from muzero_tf.training.workers.transport import InProcess, Transport
+from muzero_tf.training.workers.worker import WorkerSpec
 
 _log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from muzero_tf.core.contract import Acting, Paired
 from muzero_tf.core.learning import units
 from muzero_tf.networks.weights import Weights
 from muzero_tf.reporting.counts import Counts
-from muzero_tf.training.env_worker import EnvWorker, EnvWorkerSpec
-from muzero_tf.training.inputs import Inputs
-from muzero_tf.training.warm_start import WarmStart
-from muzero_tf.training.workers import Candidate
+from muzero_tf.training.setup.inputs import Inputs
+from muzero_tf.training.setup.warm_start import WarmStart
+from muzero_tf.training.workers.env_worker import EnvWorker, EnvWorkerSpec
+from muzero_tf.training.workers.worker import Candidate
 
 _MEASURED_STEPS = 1000
 

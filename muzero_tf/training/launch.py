@@ -23,12 +23,12 @@ from muzero_tf.errors import UserError
 from muzero_tf.reporting import console
 from muzero_tf.reporting.warning_log import keeping_warnings
 from muzero_tf.storage.run_directory import RunDirectory, is_complete
-from muzero_tf.training import edits, inputs, memory, recipes, sizes, stored_logs
 from muzero_tf.training.config import RunConfig
-from muzero_tf.training.inputs import Inputs, Passed
-from muzero_tf.training.progress import Callback, Run
-from muzero_tf.training.settings import Settings, changes, refuse_unused
-from muzero_tf.training.warm_start import WarmStart
+from muzero_tf.training.loop.progress import Callback, Run
+from muzero_tf.training.setup import edits, inputs, memory, recipes, sizes, stored_logs
+from muzero_tf.training.setup.inputs import Inputs, Passed
+from muzero_tf.training.setup.settings import Settings, changes, refuse_unused
+from muzero_tf.training.setup.warm_start import WarmStart
 
 _TRIAL_STEPS, _TRIAL_SECONDS = 400, 3.0
 _GAME_TRIAL_STEPS = 6000  # Most games pay only at their end, and each seat must be paid often.

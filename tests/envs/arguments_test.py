@@ -14,7 +14,7 @@ import muzero_tf
 from muzero_tf.envs import arguments, source
 from muzero_tf.errors import UserError
 from muzero_tf.training import launch
-from muzero_tf.training.request import read_config, resolve
+from muzero_tf.training.setup.request import read_config, resolve
 from tests import runs
 
 KWARGS = {"name": "Café #1 --x", "size": [1, 2.5], "wet": False}

@@ -11,8 +11,8 @@ from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.vector.batch import AtariBatch
 from muzero_tf.envs.vector.batching import make_batch
 from muzero_tf.envs.vector.episodes import Episodes
-from muzero_tf.training.request import read_config
-from muzero_tf.training.settings import Settings
+from muzero_tf.training.setup.request import read_config
+from muzero_tf.training.setup.settings import Settings
 
 
 def batch_of(name, size):

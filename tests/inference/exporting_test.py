@@ -14,9 +14,9 @@ from muzero_tf.agents.prima import tasks
 from muzero_tf.cli.messages import export_lines
 from muzero_tf.envs import source
 from muzero_tf.envs.environment import Environment
-from muzero_tf.inference import exporting
 from muzero_tf.inference.config import ExportConfig
-from muzero_tf.inference.serving import input_names
+from muzero_tf.inference.exporting import exporting
+from muzero_tf.inference.exporting.serving import input_names
 from muzero_tf.inference.snapshot import open_agent
 from muzero_tf.search import gumbel_search
 from tests import runs

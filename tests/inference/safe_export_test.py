@@ -13,11 +13,11 @@ import muzero_tf
 from muzero_tf import UserError, export
 from muzero_tf.cli import messages
 from muzero_tf.envs.spec import EnvSpec
-from muzero_tf.inference import converting, observations, serving
-from muzero_tf.inference.agreement import Trial
+from muzero_tf.inference.exporting import converting, observations, serving
+from muzero_tf.inference.exporting.agreement import Trial
 from muzero_tf.storage import models
 from muzero_tf.storage.run_directory import RunDirectory
-from muzero_tf.training.progress import Run
+from muzero_tf.training.loop.progress import Run
 from tests import runs
 from tests.tiny_envs import Dispatch
 

@@ -14,11 +14,12 @@ import pytest
 import tensorflow as tf
 
 import muzero_tf
-from muzero_tf.inference import exporting
 from muzero_tf.inference.config import ExportConfig
+from muzero_tf.inference.exporting import exporting
 from muzero_tf.inference.saved_agent import SavedAgent
 from muzero_tf.inference.snapshot import open_agent
-from muzero_tf.training import launch, request
+from muzero_tf.training import launch
+from muzero_tf.training.setup import request
 from tests import runs
 
 STORED = runs.ROOT / "testdata/runs"

@@ -9,8 +9,8 @@ import tensorflow as tf
 
 import muzero_tf
 from muzero_tf import UserError
-from muzero_tf.inference import exporting
 from muzero_tf.inference.config import ExportConfig
+from muzero_tf.inference.exporting import exporting
 from muzero_tf.storage import lease, mirror
 from muzero_tf.storage.checkpoints import Checkpoints
 from muzero_tf.storage.run_directory import RunDirectory

@@ -8,8 +8,8 @@ import pyspiel
 import pytest
 
 import muzero_tf
-from muzero_tf.training.request import read_config
-from muzero_tf.training.settings import Settings
+from muzero_tf.training.setup.request import read_config
+from muzero_tf.training.setup.settings import Settings
 from tests import runs
 
 pytestmark = pytest.mark.slow

@@ -6,8 +6,8 @@ import pytest
 
 from muzero_tf import UserError
 from muzero_tf.studies import search_space, tuning
-from muzero_tf.training.request import read_config
-from muzero_tf.training.settings import Settings
+from muzero_tf.training.setup.request import read_config
+from muzero_tf.training.setup.settings import Settings
 from tests import runs
 
 BANDIT = """

@@ -6,8 +6,8 @@ import pytest
 
 import muzero_tf
 from muzero_tf import UserError
-from muzero_tf.training import memory
-from muzero_tf.training.memory import check_replay_fits
+from muzero_tf.training.setup import memory
+from muzero_tf.training.setup.memory import check_replay_fits
 from tests import runs
 
 V2 = {

@@ -8,7 +8,8 @@ from muzero_tf.agents.muzero.diagnostics.metrics import Logged
 from muzero_tf.cli import catalogue
 from muzero_tf.config import flagfile
 from muzero_tf.config.options import as_text
-from muzero_tf.training import launch, request
+from muzero_tf.training import launch
+from muzero_tf.training.setup import request
 from tests import runs
 
 RECIPES = sorted((runs.ROOT / "flags/recipes").glob("*.flags"))

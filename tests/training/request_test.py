@@ -6,8 +6,8 @@ from muzero_tf import UserError
 from muzero_tf.agents import registry
 from muzero_tf.cli import catalogue, command_line
 from muzero_tf.config.presets import presets
-from muzero_tf.training.request import read_config, resolve
-from muzero_tf.training.settings import Settings, all_options
+from muzero_tf.training.setup.request import read_config, resolve
+from muzero_tf.training.setup.settings import Settings, all_options
 from tests.runs import ROOT
 
 

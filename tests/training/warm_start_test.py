@@ -7,7 +7,8 @@ import muzero_tf
 from examples.inventory import Inventory
 from muzero_tf import UserError
 from muzero_tf.storage.run_directory import RunDirectory
-from muzero_tf.training import launch, request
+from muzero_tf.training import launch
+from muzero_tf.training.setup import request
 from tests import runs
 
 STORED = runs.ROOT / "testdata/runs"

@@ -16,7 +16,7 @@ from muzero_tf.errors import EnvironmentHang, UserError
 
 if TYPE_CHECKING:
     from muzero_tf.core.contract import ActorOutput, Evaluation, Scoring
-    from muzero_tf.training.workers import Candidate, Worker
+    from muzero_tf.training.workers.worker import Candidate, Worker
 
 
 @contextlib.contextmanager

@@ -21,8 +21,8 @@ from muzero_tf.networks.weights import Weights
 from muzero_tf.training.config import RunConfig
 from muzero_tf.training.interrupts import Interrupts
 from muzero_tf.training.ray.actor_slot import SECONDS_TO_PLACE, ActorSlot
-from muzero_tf.training.transport import Transport
-from muzero_tf.training.workers import Candidate, WorkerSpec
+from muzero_tf.training.workers.transport import Transport
+from muzero_tf.training.workers.worker import Candidate, WorkerSpec
 
 _SECONDS_TO_CLOSE = 2
 _SECONDS_BETWEEN_NOTICES = 60

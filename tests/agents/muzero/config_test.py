@@ -6,7 +6,7 @@ from gymnasium import spaces
 
 from muzero_tf.agents.muzero.extensions.config import MuZeroConfig
 from muzero_tf.errors import UserError
-from muzero_tf.training.settings import Settings
+from muzero_tf.training.setup.settings import Settings
 from tests.agents.muzero.tiny import VECTOR, spec_of, tiny_agent
 
 IMAGE = spaces.Box(0, 255, (8, 8, 3), np.uint8)

@@ -23,10 +23,10 @@ from muzero_tf.envs.simulators.audit import audit
 from muzero_tf.envs.vector.batching import make_batch
 from muzero_tf.envs.vector.recording import RecordingBatch
 from muzero_tf.errors import UserError
-from muzero_tf.inference import inspection
 from muzero_tf.inference.config import EvaluateConfig, LoadConfig
+from muzero_tf.inference.scoring import inspection
 from muzero_tf.inference.snapshot import EnvSnapshot, Snapshot, TaskSnapshot, open_snapshot
-from muzero_tf.training import memory, sizes
+from muzero_tf.training.setup import memory, sizes
 
 _LARGEST_BATCH = 50
 _NODES, _PEOPLE = 10, 20  # The sizes at which logic machines are usually compared.

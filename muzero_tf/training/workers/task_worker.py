@@ -7,7 +7,7 @@ import numpy as np
 from muzero_tf import seeding
 from muzero_tf.core.contract import ActorOutput, Scoring, State, TaskAgent
 from muzero_tf.networks.weights import Weights
-from muzero_tf.training.workers import Candidate, Worker, WorkerSpec
+from muzero_tf.training.workers.worker import Candidate, Worker, WorkerSpec
 
 
 @dataclasses.dataclass(frozen=True)

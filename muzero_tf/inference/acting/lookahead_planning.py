@@ -14,7 +14,7 @@ from muzero_tf.core.contract import Decision
 from muzero_tf.envs.simulators.borrowing import Borrower
 from muzero_tf.envs.simulators.choice import make_simulator
 from muzero_tf.envs.spaces import Observation
-from muzero_tf.inference.planning import Plan, PlannedStep
+from muzero_tf.inference.acting.planning import Plan, PlannedStep
 
 _DRAWS = 16  # Of the simulator's dice, for each action.
 

@@ -10,10 +10,10 @@ from muzero_tf.networks.weights import Weights
 from muzero_tf.reporting.counts import Counts
 from muzero_tf.reporting.reporter import Reporter
 from muzero_tf.storage.checkpoints import Checkpoints
-from muzero_tf.training import closing, planner_proof
-from muzero_tf.training.progress import Progress
-from muzero_tf.training.transport import Transport
-from muzero_tf.training.workers import Candidate, WorkerSpec
+from muzero_tf.training.loop import closing, planner_proof
+from muzero_tf.training.loop.progress import Progress
+from muzero_tf.training.workers.transport import Transport
+from muzero_tf.training.workers.worker import Candidate, WorkerSpec
 
 _log = logging.getLogger(__name__)
 

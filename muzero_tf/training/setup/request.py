@@ -13,7 +13,7 @@ from muzero_tf.config.options import Option, Options, Sourced, option, unknown_f
 from muzero_tf.envs import arguments
 from muzero_tf.errors import UserError
 from muzero_tf.storage.run_directory import RunDirectory
-from muzero_tf.training.settings import all_options, require_trust
+from muzero_tf.training.setup.settings import all_options, require_trust
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,8 +9,8 @@ import numpy as np
 
 from muzero_tf.core.contract import Acting, Evaluation, Paired
 from muzero_tf.training.config import RunConfig
-from muzero_tf.training.health import see
-from muzero_tf.training.progress import Progress
+from muzero_tf.training.loop.health import see
+from muzero_tf.training.loop.progress import Progress
 
 _FAR = 0.25  # A share of the larger of two scores.
 _SURE = 3  # Standard errors.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from muzero_tf.core.contract import Acting, ActorOutput, Agent, Scoring, State
 from muzero_tf.networks.weights import Weights
 from muzero_tf.reporting.counts import Counts
-from muzero_tf.training.settings import Settings
+from muzero_tf.training.setup.settings import Settings
 
 
 class Candidate(NamedTuple):

@@ -14,7 +14,7 @@ from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 from muzero_tf.storage import migrations
 from muzero_tf.storage.run_directory import RunDirectory
-from muzero_tf.training.settings import Settings, require_trust
+from muzero_tf.training.setup.settings import Settings, require_trust
 
 _BUDGETS = ("max_env_steps", "schedule_steps", "max_updates", "dataset", "dataset_updates")
 

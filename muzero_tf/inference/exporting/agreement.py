@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from muzero_tf.compat.tracing import traced
 from muzero_tf.core.contract import Signature
-from muzero_tf.inference import observations, serving
+from muzero_tf.inference.exporting import observations, serving
 from muzero_tf.inference.snapshot import EnvSnapshot
 
 Arrays = Mapping[str, np.ndarray]

@@ -9,10 +9,10 @@ from muzero_tf.config import flagfile
 from muzero_tf.config.options import as_text
 from muzero_tf.errors import UserError
 from muzero_tf.storage.run_directory import RunDirectory
-from muzero_tf.training import trust
 from muzero_tf.training.config import RunConfig
-from muzero_tf.training.request import parsed_lines
-from muzero_tf.training.settings import UNSTORED, require_trust
+from muzero_tf.training.setup import trust
+from muzero_tf.training.setup.request import parsed_lines
+from muzero_tf.training.setup.settings import UNSTORED, require_trust
 
 
 def edited_flags(directory: RunDirectory, given: Mapping[str, Any]) -> dict[str, Any]:

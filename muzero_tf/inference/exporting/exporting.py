@@ -9,8 +9,9 @@ from typing import Any
 from muzero_tf import files
 from muzero_tf.core.contract import Policy
 from muzero_tf.errors import EnvironmentCrash, UserError
-from muzero_tf.inference import converting, saved_model, scoring, serving
 from muzero_tf.inference.config import EvaluateConfig, ExportConfig
+from muzero_tf.inference.exporting import converting, saved_model, serving
+from muzero_tf.inference.scoring import scoring
 from muzero_tf.inference.snapshot import EnvSnapshot, Snapshot
 
 _log = logging.getLogger(__name__)

@@ -17,8 +17,8 @@ from muzero_tf.envs.survey import Episode, Survey
 from muzero_tf.errors import UserError
 from muzero_tf.storage import migrations
 from muzero_tf.storage.run_directory import RunDirectory
-from muzero_tf.training import recipes, trust
 from muzero_tf.training.config import RunConfig
+from muzero_tf.training.setup import recipes, trust
 
 # They say where a run happens to be and who trusts it, not what it is, so they are not stored.
 UNSTORED = ("run_dir", "ray_address", "allow_imports", "resume_without_replay")

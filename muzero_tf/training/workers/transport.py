@@ -9,7 +9,7 @@ from muzero_tf.core.acting import evaluator
 from muzero_tf.core.contract import ActorOutput, Evaluation, State
 from muzero_tf.networks.weights import Weights
 from muzero_tf.training.interrupts import Interrupts
-from muzero_tf.training.workers import Candidate, WorkerSpec
+from muzero_tf.training.workers.worker import Candidate, WorkerSpec
 
 
 class Transport(abc.ABC):

@@ -16,12 +16,12 @@ from muzero_tf.errors import EnvironmentCrash, EnvironmentHang, UserError
 from muzero_tf.networks.weights import Weights
 from muzero_tf.reporting.reporter import Reporter
 from muzero_tf.storage.run_directory import RunDirectory
-from muzero_tf.training import health
 from muzero_tf.training.interrupts import Interrupted, Interrupts
-from muzero_tf.training.judge import Judge
-from muzero_tf.training.progress import Callback, Progress
-from muzero_tf.training.transport import Transport
-from muzero_tf.training.workers import WorkerSpec
+from muzero_tf.training.loop import health
+from muzero_tf.training.loop.judge import Judge
+from muzero_tf.training.loop.progress import Callback, Progress
+from muzero_tf.training.workers.transport import Transport
+from muzero_tf.training.workers.worker import WorkerSpec
 
 T = TypeVar("T")
 

@@ -16,8 +16,8 @@ import tensorflow as tf
 from muzero_tf.compat.tracing import traced
 from muzero_tf.core.contract import Signature
 from muzero_tf.errors import UserError
-from muzero_tf.inference import saved_model
-from muzero_tf.inference.agreement import ROWS, Arrays, Trial
+from muzero_tf.inference.exporting import saved_model
+from muzero_tf.inference.exporting.agreement import ROWS, Arrays, Trial
 from muzero_tf.inference.snapshot import EnvSnapshot
 from muzero_tf.ops import portable
 from muzero_tf.storage import models

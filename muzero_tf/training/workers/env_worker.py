@@ -18,7 +18,7 @@ from muzero_tf.envs.vector.batch import EnvBatch
 from muzero_tf.envs.vector.batching import make_batch
 from muzero_tf.errors import EnvironmentCrash, EnvironmentHang, UserError
 from muzero_tf.networks.weights import Weights
-from muzero_tf.training.workers import Candidate, Worker, WorkerSpec
+from muzero_tf.training.workers.worker import Candidate, Worker, WorkerSpec
 
 
 @dataclasses.dataclass(frozen=True)

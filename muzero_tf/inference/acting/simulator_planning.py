@@ -14,7 +14,7 @@ from muzero_tf.core.contract import Policy
 from muzero_tf.envs.simulators.borrowing import Borrower
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.errors import UserError
-from muzero_tf.inference.planning import Plan, PlannedStep
+from muzero_tf.inference.acting.planning import Plan, PlannedStep
 
 _LONGEST_LINE = 10
 

@@ -19,8 +19,8 @@ from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.vector.batch import SerialBatch
 from muzero_tf.envs.vector.recording import Recording, RecordingBatch
 from muzero_tf.errors import UserError
-from muzero_tf.inference import lookahead_explanation
 from muzero_tf.inference.config import EvaluateConfig
+from muzero_tf.inference.scoring import lookahead_explanation
 from muzero_tf.inference.snapshot import EnvSnapshot
 from muzero_tf.reporting import figures, model_plots
 from muzero_tf.reporting.frames import drawing

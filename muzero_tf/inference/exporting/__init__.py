@@ -1,0 +1,1 @@
+"""`export`: writing a saved agent as a model, and checking that model."""

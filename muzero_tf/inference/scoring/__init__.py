@@ -1,0 +1,1 @@
+"""`evaluate`: scoring a saved agent, and showing its episodes."""

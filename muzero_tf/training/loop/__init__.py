@@ -1,0 +1,1 @@
+"""The training loop, its judge, and the scores that close a run."""

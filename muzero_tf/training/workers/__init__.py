@@ -1,0 +1,1 @@
+"""Workers, which collect experience and run evaluation episodes, and the way to reach them."""

@@ -118,6 +118,7 @@ def test_moves_are_random_only_where_random_play_wanders_unpaid():
     ("pay", "shape", "expected"),
     [
         (lambda t, a: -(t == 12), (1,), (0.95, 1, 0.3)),
+        (lambda t, a: 0, (1,), (0.95, 1, 0.3)),
         (lambda t, a: 0, (7, 7, 2), (0.9, 1, 0.3)),
         (lambda t, a: t == 3, (1,), (0.99, 3, 0)),
         (lambda t, a: -1, (1,), (0.98, 3, 0)),

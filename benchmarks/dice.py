@@ -40,7 +40,9 @@ def against_best_reply(game: type[dice_games.DiceGame], moves: Mapping[tuple, in
     def q(if_same: np.ndarray, if_passed: np.ndarray) -> np.ndarray:
         later = np.where(reward != 0, reward, np.where(passes, -if_passed[child], if_same[child]))
         total = np.bincount(edge, odds * later, len(moves) * game.moves)
-        return np.where(np.isin(np.arange(len(total)), edge), total, -np.inf).reshape(len(moves), -1)
+        return np.where(np.isin(np.arange(len(total)), edge), total, -np.inf).reshape(
+            len(moves), -1
+        )
 
     # Each is the value to the player about to move: the agent, or its opponent.
     agent = reply = np.zeros(len(moves))

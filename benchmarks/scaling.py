@@ -26,7 +26,7 @@ def steps_per_second(run_dir: Path, parallel: int, **flags: object) -> float:
     processes.train(
         run_dir,
         env="benchmarks.scaling:SlowCartPole",
-        recipe="discrete",
+        agent="muzero",
         max_env_steps=1600 * parallel,
         warmup_steps=64,
         log_every_steps=64 * parallel,

@@ -3,8 +3,8 @@
 from muzero_tf.agents.appo.config import AppoConfig
 from muzero_tf.agents.dqn.config import DqnConfig
 from muzero_tf.agents.lookahead.config import LookaheadConfig
-from muzero_tf.agents.muzero.extensions.config import MuZeroConfig
-from muzero_tf.agents.muzero.extensions.custom import Sizes, Unroll
+from muzero_tf.agents.muzero.config import Sizes
+from muzero_tf.agents.muzero.variants.config import MuZeroConfig, Unroll
 from muzero_tf.agents.ppo.config import PpoConfig
 from muzero_tf.config.options import option
 

@@ -48,10 +48,10 @@ def test_chance_decides_who_moves_and_whether_the_game_ends(tmp_path):
 
 def test_the_2048_preset_learns_the_slide(tmp_path):
     small = dict(max_env_steps=6000, steps_per_update=4, batch_size=32, replay_capacity=6000)
-    scoring = dict(eval_simulations=4, eval_episodes=2, eval_min_steps=0, log_every_steps=2000)
+    scoring = dict(horizon=1, eval_episodes=2, eval_min_steps=0, log_every_steps=2000)
     run = muzero_tf.fit("2048", **small, **scoring, run_dir=tmp_path, quiet=True)
-    # A guess that ignores the board has a cross-entropy of about 1.6 a cell.
-    assert runs.metrics(run)[-1]["loss/consistency"] < 0.6
+    # A guess that ignores the board has a cross-entropy of about 1.6 a cell. The weight is 5.
+    assert runs.metrics(run)[-1]["loss/observation"] < 5 * 0.6
     state = pyspiel.load_game("2048").new_initial_state()
     while state.is_chance_node():
         state.apply_action(state.chance_outcomes()[0][0])

@@ -26,7 +26,7 @@ SMALL = dict(
 @pytest.mark.parametrize(
     ("kind", "flags"),
     [
-        ("box", dict(recipe="sampled", reanalyse_share=0.25, history=1)),
+        ("box", dict(reanalyse_share=0.25, history=1)),
         ("multi_discrete", dict(search="puct", num_simulations=24, q_normalization="bounds")),
         ("multi_binary", dict(mixed_precision=True)),
     ],

@@ -20,7 +20,8 @@ ROOT = Path(__file__).parents[1]
 
 TINY = dict(
     env="tests.tiny_envs:Drift",
-    recipe="discrete,discrete_chance",  # Its programs compile the quickest.
+    agent="muzero",
+    chance_codes=0,
     num_envs=4,
     num_simulations=2,
     hidden_size=8,

@@ -68,7 +68,7 @@ def _preset_model(preset, batch):
     settings, inputs, _ = new_run(read_config(preset))
     spec = inputs.spec
     rng = np.random.default_rng(0)
-    networks = registry.make_agent(settings.agent, spec).algorithm.make_model(rng)
+    networks = registry.make_agent(settings.agent, spec).make_model(rng)
     for weight in networks.weights:  # Heads start at zero, which would make every tree alike.
         if not np.any(weight):
             weight.assign(rng.normal(0, 0.1, weight.shape))

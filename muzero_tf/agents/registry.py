@@ -7,7 +7,7 @@ from typing import Any
 from muzero_tf.agents.appo.config import AppoConfig
 from muzero_tf.agents.dqn.config import DqnConfig
 from muzero_tf.agents.lookahead.config import LookaheadConfig
-from muzero_tf.agents.muzero.extensions.config import MuZeroConfig
+from muzero_tf.agents.muzero.variants.config import MuZeroConfig
 from muzero_tf.agents.ppo.config import PpoConfig
 from muzero_tf.agents.prima.config import PrimaConfig
 from muzero_tf.config.options import as_text
@@ -27,7 +27,7 @@ CONFIGS: dict[str, type[AgentConfig]] = {
 }
 _BUILDERS = {  # By name, since importing one imports TensorFlow.
     LookaheadConfig: "muzero_tf.agents.lookahead.agent:Lookahead",
-    MuZeroConfig: "muzero_tf.agents.muzero.extensions.agent:MuZeroAgent",
+    MuZeroConfig: "muzero_tf.agents.muzero.agent:build",
     DqnConfig: "muzero_tf.agents.dqn.agent:Dqn",
     PpoConfig: "muzero_tf.agents.ppo.agent:Ppo",
     AppoConfig: "muzero_tf.agents.appo.agent:Appo",
@@ -51,8 +51,7 @@ def choose(spec: EnvSpec, given: Mapping[str, Any]) -> tuple[str, str]:
     for_muzero = [
         name
         for name, value in given.items()
-        if name in muzero
-        and (name not in lookahead or value not in (lookahead[name].choices or [value]))
+        if name in muzero.keys() - lookahead.keys() or (name, value) == ("network", "residual")
     ]
     for_muzero += ["recipe"] * (given.get("recipe", AUTO) not in (AUTO, *LookaheadConfig.RECIPES))
     if not for_muzero:

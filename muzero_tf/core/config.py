@@ -83,7 +83,7 @@ class AgentConfig(Options, abc.ABC):
 
 @dataclasses.dataclass(frozen=True)
 class TaskAgentConfig(AgentConfig):
-    """Of an agent that brings its own tasks, and takes no `--env`. A new run takes all RECIPES."""
+    """Of an agent that brings its own tasks, and takes no `--env`."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -156,13 +156,8 @@ class EnvAgentConfig(AgentConfig):
 
     @classmethod
     @abc.abstractmethod
-    def choose_recipe(cls, survey: Survey) -> tuple[str, str]:
-        """What `--recipe=auto` stands for, and the reason."""
-
-    @classmethod
-    def recipe_for(cls, survey: Survey, given: Mapping[str, Any]) -> tuple[str, str]:
-        """As `choose_recipe`, for an agent with a flag that calls for recipes of its own."""
-        return cls.choose_recipe(survey)
+    def choose_recipe(cls, spec: EnvSpec, given: Mapping[str, Any]) -> tuple[str, str]:
+        """What `--recipe=auto` stands for beside the flags that were given, and the reason."""
 
     @property
     def plans_with_simulator(self) -> bool:
@@ -178,7 +173,16 @@ class EnvAgentConfig(AgentConfig):
     @classmethod
     def fitted(cls, name: str, survey: Survey) -> Any:
         """What a recipe means by `--name=auto`."""
-        return getattr(survey, name)()
+        spec, side = survey.spec, survey.spec.picture_side
+        for_pictures = {
+            "network": "conv" if spec.has_image else "mlp",
+            "history": 3 if spec.shows_single_frames else 0,
+            "augment_shift": max(side // 20, 1) if side >= 10 else 0,
+            "replay_capacity": 100_000 if spec.has_image else 200_000,
+            "max_eval_share": 0.15 if spec.has_image else 0.6,
+            "updates_per_call": 4 if side >= 20 else 16,
+        }
+        return for_pictures[name] if name in for_pictures else getattr(survey, name)()
 
     @classmethod
     def worked_out(cls, spec: EnvSpec) -> dict[str, Any]:

@@ -197,8 +197,8 @@ class SavedAgent(_Saved):
     def value(self, observation: Any, legal_actions: Any = None) -> float:
         """The expected discounted return of the player about to move, in reward units.
 
-        For an agent that remembers, call it before `act` on the same observation. DQN and
-        lookahead, whose value is that of their own action, read `legal_actions` if it is given.
+        For an agent that remembers, call it before `act` on the same observation. DQN, whose
+        value is that of its best action, reads `legal_actions` if it is given.
         """
         encoded, mask = self._read(observation, legal_actions)
         # The mask that comes with an episode's last observation may allow nothing.

@@ -1,6 +1,7 @@
 """Seeded building blocks."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 
 import keras
@@ -8,6 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf import seeding
+
+_TUNING_SPEED = 5.0  # As a multiple of the rate at which a weight moves.
 
 
 @contextlib.contextmanager
@@ -83,3 +86,26 @@ class Neck(keras.Layer):
             flat = tf.reshape(located, [-1, located.shape[1:].num_elements()])
             state = tf.concat([flat, tf.reduce_max(pooled, axis=(1, 2))], axis=-1)
         return tf.nn.relu(self.dense(state))
+
+
+class TunedScalar(keras.Layer):
+    """A positive number within bounds, such as a temperature, that the optimiser tunes."""
+
+    def __init__(self, first: float, lowest: float, highest: float, name: str) -> None:
+        super().__init__(name=name, dtype="float32")
+        self._first, self._bounds = math.log(first), (math.log(lowest), math.log(highest))
+        self.shift = self.add_weight((), "zeros", name="shift")
+        self.built = True
+
+    def read(self) -> tf.Tensor:
+        """The number, which no gradient flows through."""
+        return tf.stop_gradient(tf.exp(tf.clip_by_value(self._log(), *self._bounds)))
+
+    def loss(self, too_high: tf.Tensor) -> tf.Tensor:
+        """`[B]` zeros, whose gradient lowers the number where `too_high` is above 0."""
+        log, (lowest, highest) = self._log(), self._bounds
+        push = tf.where(log > highest, 1.0, tf.where(log < lowest, -1.0, too_high))
+        return tf.stop_gradient(push) * (log - tf.stop_gradient(log))
+
+    def _log(self) -> tf.Tensor:
+        return self._first + _TUNING_SPEED * self.shift

@@ -40,8 +40,3 @@ class RunningMoments(keras.Layer):
     def standardize(self, values: tf.Tensor, limit: float) -> tf.Tensor:
         """(values - mean) / std, clipped to ± `limit`."""
         return tf.clip_by_value((values - self.mean) / self.std(), -limit, limit)
-
-    def standardize_any_scale(self, values: tf.Tensor, limit: float) -> tf.Tensor:
-        """As `standardize`, with the deviation kept only above the mean's rounding error."""
-        std = tf.sqrt(self.variance) + 1e-6 * tf.abs(self.mean) + 1e-20
-        return tf.clip_by_value((values - self.mean) / std, -limit, limit)

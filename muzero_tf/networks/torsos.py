@@ -10,7 +10,7 @@ import tensorflow as tf
 from muzero_tf import seeding
 from muzero_tf.networks.custom_layers import CustomTorso
 from muzero_tf.networks.grids import halvings
-from muzero_tf.networks.layers import ResidualBlock, linear
+from muzero_tf.networks.layers import ResidualBlock, linear, output
 
 
 class MlpTorso(keras.Layer):
@@ -156,3 +156,32 @@ def plain_torso(
     if own:
         return CustomTorso(own, rng, name)
     return ConvTorso(grid, units, rng, name) if grid else DenseTorso(units, activation, rng, name)
+
+
+class Mlp(keras.Layer):
+    """Hidden layers, or the user's `own` in their place, and outputs that start at zero."""
+
+    def __init__(
+        self,
+        widths: list[int],
+        outputs: int,
+        activation: Callable[[tf.Tensor], tf.Tensor],
+        own: Callable[[], Any] | None,
+        rng: np.random.Generator,
+        name: str,
+    ) -> None:
+        super().__init__(name=name)
+        self._activation = activation
+        self.own = CustomTorso(own, rng, "own") if own else None
+        self.hidden = [
+            linear(units, 1, rng, f"hidden_{i}") for i, units in enumerate(widths) if not own
+        ]
+        self.outputs = output(outputs, "outputs")
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        """`[N, inputs]` to `[N, outputs]`."""
+        if self.own is not None:
+            x = self.own(planes=None, vector=x)
+        for dense in self.hidden:
+            x = self._activation(dense(x))
+        return self.outputs(x)

@@ -11,6 +11,9 @@ from muzero_tf.ops.schedules import (
 from muzero_tf.ops.sgdw import SGDW
 from muzero_tf.ops.soft_update import soft_update
 from muzero_tf.ops.support import (
+    REWARD_POINTS,
+    VALUE_POINTS,
+    GeometricSupport,
     Support,
     from_two_hot,
     signed_hyperbolic,
@@ -19,7 +22,10 @@ from muzero_tf.ops.support import (
 )
 
 __all__ = [
+    "REWARD_POINTS",
     "SGDW",
+    "VALUE_POINTS",
+    "GeometricSupport",
     "Support",
     "clip_gradients",
     "exponential_decay",

@@ -1,8 +1,14 @@
 """Scalars as distributions over a support (MuZero, appendix F)."""
 
 import dataclasses
+from collections.abc import Callable
 
+import numpy as np
 import tensorflow as tf
+
+# Of a `GeometricSupport`, in units: evenly spaced near 0, and further out a constant factor apart.
+REWARD_POINTS = (0.5 * np.sinh(0.5 * np.arange(-16, 17))).astype(np.float32)  # Up to 745.
+VALUE_POINTS = (0.5 * np.sinh(0.25 * np.arange(-42, 43))).astype(np.float32)  # Up to 9,079.
 
 
 def signed_hyperbolic(x: tf.Tensor, eps: float = 1e-3) -> tf.Tensor:
@@ -44,6 +50,7 @@ class Support:
     min_value: float
     max_value: float
     num_bins: int
+    log_prior = 0.0  # What to add to a head's logits.
 
     def __post_init__(self) -> None:
         if self.num_bins < 2 or self.min_value >= self.max_value:
@@ -56,3 +63,33 @@ class Support:
     def decode(self, probs: tf.Tensor) -> tf.Tensor:
         """Probabilities `[..., num_bins]` to scalars `[...]`."""
         return signed_parabolic(from_two_hot(probs, self.min_value, self.max_value))
+
+
+class GeometricSupport:
+    """Points that span many orders of magnitude, in a `unit` that is read when it is used.
+
+    A target is shared between its neighbours in proportion to its distance from each, without a
+    transform. So the decoded mean of random returns is their expectation, and no gamble is
+    undervalued.
+
+    Attributes:
+        num_bins: how many points there are.
+        log_prior: `[num_bins]`, to add to a head's logits. It starts a point at x with a weight of
+            1 / (1 + |x|)^2, so that the far ones cannot sway the mean until targets reach them.
+    """
+
+    def __init__(self, points: np.ndarray, unit: Callable[[], tf.Tensor]) -> None:
+        self._points, self._unit = points, unit
+        self.num_bins, self.log_prior = len(points), -2 * np.log1p(np.abs(points))
+
+    def encode(self, x: tf.Tensor) -> tf.Tensor:
+        """Scalars `[...]` to target probabilities `[..., num_bins]`."""
+        points, gaps = self._points, np.diff(self._points)
+        x = tf.clip_by_value(x / self._unit(), points[0], points[-1])[..., None]
+        rising = (x - points) / np.append(gaps[0], gaps)
+        falling = (points - x) / np.append(gaps, gaps[-1])
+        return tf.maximum(1 + tf.minimum(rising, falling), 0)
+
+    def decode(self, probs: tf.Tensor) -> tf.Tensor:
+        """Probabilities `[..., num_bins]` to scalars `[...]`."""
+        return tf.reduce_sum(probs * self._points, axis=-1) * self._unit()

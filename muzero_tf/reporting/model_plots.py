@@ -1,17 +1,66 @@
 """Draws MuZero's search tree, and its model's beliefs beside what happened."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from muzero_tf.agents.muzero.diagnostics.explanation import Beliefs
-from muzero_tf.agents.muzero.diagnostics.search_tree import TreeNode
 from muzero_tf.reporting import figures
 
 _MOST_NODES = 40
 _CERTAIN = 0.95
+
+
+@dataclasses.dataclass(eq=False)
+class TreeNode:
+    """A node, and the edge into it.
+
+    Attributes:
+        action: that of the edge. Below a chance node, it is the outcome's code.
+        odds: for a chance node, `[C]` sigma. Otherwise None.
+        value: the model's v. For a chance node, its `[C]` Q given each outcome.
+    """
+
+    value: Any
+    action: Any = None
+    reward: float = 0.0
+    discount: float = 1.0
+    odds: np.ndarray | None = None
+    parent: "TreeNode | None" = None
+    children: dict[bytes, "TreeNode"] = dataclasses.field(default_factory=dict)
+    visits: int = 0
+
+    @property
+    def q(self) -> float:
+        """The edge's Q, as the search works it out."""
+        children = self.children.values()
+        if self.odds is not None:
+            found = sum(self.odds[x.action] * (x.q - self.value[x.action]) for x in children)
+            return float(self.odds @ self.value + found)
+        total = self.value + sum(x.visits * x.q for x in children)
+        return self.reward + self.discount * total / (1 + sum(x.visits for x in children))
+
+
+class Beliefs(NamedTuple):
+    """By step of an episode. Each number is for the player who moves then.
+
+    Attributes:
+        rewards: what was paid.
+        predicted_rewards: what the model expected of the action, or of its likeliest code.
+        returns: the discounted sum of the real rewards, and past a time limit the last value.
+        values: the value network's estimate.
+        imagined_rewards: from one step on, the model's when it sees only the actions.
+        imagined_values: likewise.
+    """
+
+    rewards: np.ndarray
+    predicted_rewards: np.ndarray
+    returns: np.ndarray
+    values: np.ndarray
+    imagined_rewards: np.ndarray
+    imagined_values: np.ndarray
 
 
 def draw_tree(

@@ -15,9 +15,9 @@ from muzero_tf import files
 from muzero_tf.errors import UserError
 from muzero_tf.replay.table import Table
 from muzero_tf.storage.archive import PARTIAL_SUFFIX, DamagedArchive, read_archive, write_archive
+from muzero_tf.storage.migrations import FORMAT_VERSION, NEEDED_KEYS, upgraded
 
-FORMAT_VERSION = 1
-AGENT_KEYS = ("format_version", "flags", "spec", "weights", "env_steps", "score")
+AGENT_KEYS = ("weights", "env_steps", "score")
 
 _BLOCKS_PER_TABLE = 32
 _SMALLEST_BLOCK = 1024
@@ -93,7 +93,7 @@ class Checkpoints:
         return "latest", state
 
     def read_latest(self, keys: Collection[str] = AGENT_KEYS, warn: bool = True) -> dict[str, Any]:
-        """These keys of the newest state in which they are whole."""
+        """The flags, the spec and these keys, of the newest state in which they are whole."""
         state, problems = self._newest_whole(keys)
         if problems and warn:
             _log.warning("%s. Using the checkpoint before.", "; ".join(problems))
@@ -101,7 +101,7 @@ class Checkpoints:
 
     def recent_rows(self, name: str) -> Iterator[dict[str, Any]]:
         """The newest checkpoint's rows of a table, if it has one: a block at a time, backwards."""
-        state = self.read_latest(("format_version", "blocks", "tails"), warn=False)
+        state = self.read_latest(("blocks", "tails"), warn=False)
         if name in state["tails"]:
             yield state["tails"][name]["rows"]
             stored = set(files.listed(self._directory / "blocks"))
@@ -243,6 +243,6 @@ def _remove(paths: list[Path]) -> None:
 
 
 def _read(path: Path, keys: Collection[str] | None = None) -> dict[str, Any]:
-    state = read_archive(path, keys)
+    state = read_archive(path, None if keys is None else (*NEEDED_KEYS, *keys))
     check_format(state.get("format_version"), path)
-    return state
+    return upgraded(state)

@@ -29,7 +29,8 @@ def read_records(folders: Sequence[str | Path]) -> list[Record]:
 
 
 def _read(directory: RunDirectory) -> Record:
-    flags = {x.name: x.text or "" for x in flagfile.read(directory.path / "config.flags")}
+    lines, _ = migrations.upgraded_lines(flagfile.read(directory.config))
+    flags = {line.name: line.text or "" for line in lines}
     options = (
         RunConfig.options() | registry.CONFIGS.get(flags.get("agent", ""), RunConfig).options()
     )

@@ -129,15 +129,11 @@ def _warn_of_flags(settings: Settings, given: Mapping[str, Any]) -> None:
 def resumed_run(given: Mapping[str, Any], passed: Passed) -> Launch:
     """Checks a request to continue the run in `--run_dir`."""
     directory = RunDirectory(given["run_dir"])
-    stored = directory.checkpoints.read_latest(("format_version", "flags", "spec"), warn=False)
+    stored = directory.checkpoints.read_latest((), warn=False)
     if stored["flags"].get("init_from") and "env_kwargs" in given and "env" not in given:
         # The same command again: its arguments were laid over those of `--init_from`.
         laid = arguments.overlaid(stored["flags"]["env_kwargs"], given["env_kwargs"])
         given = {**given, "env_kwargs": laid}
-    for flag in given.keys() & stored["flags"].keys() & {"env_kwargs", "eval_env_kwargs"}:
-        if given[flag] != stored["flags"][flag] == arguments.with_lists(given[flag]):
-            _log.info("This run began with lists for the tuples of --%s, and keeps them.", flag)
-            given = {**given, flag: stored["flags"][flag]}
     settings = Settings.for_resume(given, stored["flags"])
     run, plays = settings.run, settings.agent.max_env_steps > 0
     run.check_request(given)

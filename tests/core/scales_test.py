@@ -57,7 +57,7 @@ def test_a_stack_of_faint_pictures_gets_contrast():
 
 
 def test_the_unit_ignores_huge_rewards_and_then_stays(caplog):
-    scales = Scales(SPEC, None, observations=False, warmup_steps=100)
+    scales = Scales(SPEC, None, observations=False, warmup=100)
     for _ in range(3):
         show(scales, rewards=np.zeros(64))
     show(scales, rewards=np.resize([0, 0.5, -1e4, 0], 64))

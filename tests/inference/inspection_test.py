@@ -8,12 +8,12 @@ from PIL import Image
 
 import muzero_tf
 from muzero_tf import UserError, seeding
-from muzero_tf.agents.muzero.diagnostics import explanation
-from muzero_tf.agents.muzero.diagnostics.search_tree import search_tree
 from muzero_tf.core.acting import evaluator
 from muzero_tf.envs.vector.batch import SerialBatch
 from muzero_tf.envs.vector.recording import RecordingBatch
 from muzero_tf.inference.config import EvaluateConfig
+from muzero_tf.inference.scoring import explanation
+from muzero_tf.inference.scoring.search_tree import search_tree
 from muzero_tf.inference.snapshot import open_snapshot
 from tests import runs
 
@@ -33,7 +33,7 @@ def test_the_tree_is_the_compiled_search_s_and_the_returns_are_real(name, tmp_pa
     evaluator.finish(evaluator.play_episodes(policy, envs, 1, 1000, np.random.default_rng(0)))
     (episode,), memory = envs.episodes, policy.initial_memory(1)
     seen, first = explanation.histories(episode, memory), episode.states[0]
-    root, chosen = search_tree(policy.algorithm, policy.model, seen[0], first.legal_actions)
+    root, chosen = search_tree(policy, seen[0], first.legal_actions)
 
     batch = tuple(leaf[None] for leaf in first.observation), first.legal_actions[None]
     result = policy.step(*batch, memory, seeding.greedy_seed(), explore=False).analysis

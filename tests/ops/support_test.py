@@ -45,3 +45,14 @@ def test_a_support_applies_the_transform(variant):
 def test_a_degenerate_support_is_refused(arguments):
     with pytest.raises(ValueError, match="A support needs"):
         ops.Support(*arguments)
+
+
+@pytest.mark.parametrize("points", [ops.REWARD_POINTS, ops.VALUE_POINTS])
+@pytest.mark.parametrize("scale", [1e-6, 1.0, 1e6])
+def test_on_a_geometric_support_a_gamble_decodes_to_its_expectation(points, scale):
+    support = ops.GeometricSupport(points, lambda: 2 * scale)
+    probs = support.encode(scale * tf.constant([-1.0, -1.0, 0.3, 500.0]))
+    np.testing.assert_allclose(tf.reduce_sum(probs, 1), 1, rtol=1e-5)
+    mean = support.decode(tf.reduce_mean(probs, 0))
+    assert mean.numpy() == pytest.approx(scale * 498.3 / 4, rel=1e-4)
+    assert abs(support.decode(tf.nn.softmax(support.log_prior))) < 1e-4 * scale

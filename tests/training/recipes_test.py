@@ -4,7 +4,7 @@ import pytest
 
 import muzero_tf
 from muzero_tf.agents import registry
-from muzero_tf.agents.muzero.diagnostics.metrics import Logged
+from muzero_tf.agents.muzero import mcts
 from muzero_tf.cli import catalogue
 from muzero_tf.config import flagfile
 from muzero_tf.config.options import as_text
@@ -22,7 +22,7 @@ def new_run(**flags):
 
 def test_every_recipe_is_some_agent_s():
     named = {name for kind in registry.CONFIGS.values() for name in getattr(kind, "RECIPES", ())}
-    assert {path.stem for path in RECIPES} == named
+    assert {path.stem for path in RECIPES} == named | {"pictures"}  # Which two of them include.
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_every_recipe_is_some_agent_s():
         (dict(env="CartPole-v1", model="simulator"), "muzero"),
         (dict(env="MinAtar/Breakout-v1", network="residual"), "muzero"),
         (dict(env="openspiel/tic_tac_toe"), "muzero"),
-        (dict(config="2048"), "muzero"),
+        (dict(config="2048"), "lookahead"),
     ],
 )
 def test_auto_takes_muzero_for_games_and_for_its_own_flags(flags, agent):
@@ -47,11 +47,12 @@ def test_flags_that_call_for_different_agents_are_both_named():
         new_run(env="CartPole-v1", recipe="paper", horizon=4)
 
 
-def test_the_paper_s_recipe_has_no_extension():
+def test_the_paper_s_recipe_has_no_later_part():
     settings, inputs, _ = new_run(env="CartPole-v1", recipe="paper")
     spec = inputs.spec
     agent = registry.make_agent(config := settings.agent, spec)
-    assert type(agent.algorithm).__bases__ == (Logged,)
+    assert [term.name for term in agent.loss.terms] == ["value", "policy", "reward"]
+    assert type(agent.planner) is mcts.Planner and not agent.targets.revisions
     assert (config.search, config.optimizer, config.target_network) == ("puct", "sgdw", True)
 
 
@@ -128,3 +129,10 @@ def test_only_a_game_that_declares_no_chance_goes_without_codes(env, codes):
 def test_an_episode_of_a_few_steps_gets_one_step_returns_and_a_short_horizon():
     brief, long = (new_run(env=x)[0].agent for x in ("tests.tiny_envs:Dice", "CartPole-v1"))
     assert (brief.td_steps, brief.paid_steps, long.td_steps, long.paid_steps) == (1, 2, 3, 1000)
+
+
+@pytest.mark.parametrize("env", ["CartPole-v1", "openspiel/pig"])
+def test_a_subclass_changes_only_what_it_overrides(env):
+    agents = "muzero", "examples.gated_muzero:GatedMuZero"
+    plain, own = (new_run(env=env, agent=agent)[0].stored_values() for agent in agents)
+    assert own == plain | {"agent": agents[1], "inverse_weight": 0.5}

@@ -1,11 +1,13 @@
 """The settings that PPO and APPO share."""
 
 import dataclasses
+from collections.abc import Mapping
+from typing import Any
 
 from muzero_tf.config import knots
 from muzero_tf.config.options import option
 from muzero_tf.core.config import EnvAgentConfig
-from muzero_tf.envs.survey import Survey
+from muzero_tf.envs.spec import EnvSpec
 
 _SCHEDULES = {
     "learning_rate_schedule": ("learning_rate", "learning_rate_floor"),
@@ -89,8 +91,8 @@ class ActorCriticConfig(EnvAgentConfig):
         return 1
 
     @classmethod
-    def choose_recipe(cls, survey: Survey) -> tuple[str, str]:
+    def choose_recipe(cls, spec: EnvSpec, given: Mapping[str, Any]) -> tuple[str, str]:
         """An image gets convolutions."""
-        if survey.spec.has_image:
+        if spec.has_image:
             return "scales,actor_critic_pixels", "it sees an image"
         return "scales", "it needs only the scaling that all agents share"

@@ -34,19 +34,19 @@ class ActorCriticPolicy(NetworkPolicy):
     ) -> Served:
         """The policy as it played in training. Without noise, its mode."""
         history, outputs = self.networks.step(observation, legal_actions, memory)
-        policy = distribution(self._spec, outputs.policy)
+        policy = distribution(self.spec, outputs.policy)
         action = policy.mode() if noise is None else policy.sample_flat(noise)
         return Served(
             action,
             outputs.values[:, 0] * self.networks.reward_scale(),
-            None if self._spec.action_vector else tf.nn.softmax(outputs.policy),
+            None if self.spec.action_vector else tf.nn.softmax(outputs.policy),
             (*remember(history, tf.zeros_like(action)), outputs.state),
         )
 
     def _step(self, inputs: StepInputs) -> Decision:
         observation, legal_actions, memory, seed, explore, _ = inputs
         history, outputs = self.networks.step(observation, legal_actions, memory)
-        policy = distribution(self._spec, outputs.policy)
+        policy = distribution(self.spec, outputs.policy)
         # A Gaussian's draw is kept as it is, for its density. The environment gets it clipped.
         action = tf.where(explore > 0, policy.sample(policy.noise(seed)), policy.mode())
         memory = (*remember(history, tf.zeros_like(action)), outputs.state)

@@ -6,7 +6,7 @@ from typing import Any
 
 from muzero_tf.config.options import option
 from muzero_tf.core.config import ReplayConfig
-from muzero_tf.envs.survey import Survey
+from muzero_tf.envs.spec import EnvSpec
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,8 +66,8 @@ class DqnConfig(ReplayConfig):
         return {"epsilon_steps": 1}
 
     @classmethod
-    def choose_recipe(cls, survey: Survey) -> tuple[str, str]:
+    def choose_recipe(cls, spec: EnvSpec, given: Mapping[str, Any]) -> tuple[str, str]:
         """An image gets convolutions."""
-        if survey.spec.has_image:
+        if spec.has_image:
             return "scales,pixels", "it sees an image"
         return "dqn", "it sees no image"

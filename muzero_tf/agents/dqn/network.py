@@ -28,7 +28,7 @@ class QNetwork(keras.Model):
             self.value = layers.output(1, "value") if config.dueling else None
         self.scales = None
         if config.robust_scales:
-            self.scales = Scales(spec, grid, observations=True, warmup_steps=config.warmup_steps)
+            self.scales = Scales(spec, grid, observations=True, warmup=config.warmup_steps)
         self.q_values(blank_history(spec, config.history))
         self.built = True
 

@@ -7,13 +7,13 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf.agents.lookahead.config import LookaheadConfig
-from muzero_tf.agents.lookahead.layers import Mlp, TunedScalar
 from muzero_tf.envs import features
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks import layers
 from muzero_tf.networks.distributions import IMPOSSIBLE, Categorical, SquashedGaussian
+from muzero_tf.networks.torsos import Mlp
 
-_TEMPERATURES = 0.003, 1e-6, 0.03  # The first, the lowest and the highest, in levels of Q.
+TEMPERATURES = 0.003, 1e-6, 0.03  # The first, the lowest and the highest, in levels of Q.
 
 
 class Choices(NamedTuple):
@@ -124,9 +124,9 @@ class Actor(keras.Layer):
         self.policy = Mlp(widths, head.outputs, _normalized_relu, own, rng, "policy")
         with keras.name_scope(self.name):
             if head.sizes:
-                self.choice_temperature = TunedScalar(*_TEMPERATURES, "choice_temperature")
+                self.choice_temperature = layers.TunedScalar(*TEMPERATURES, "choice_temperature")
             if head.quantities:
-                self.amount_temperature = TunedScalar(*_TEMPERATURES, "amount_temperature")
+                self.amount_temperature = layers.TunedScalar(*TEMPERATURES, "amount_temperature")
 
     def call(self, state: tf.Tensor) -> tf.Tensor:
         """`[B, features]` to the `[B, outputs]` that an `ActionHead` reads."""

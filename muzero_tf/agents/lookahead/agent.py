@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import tensorflow as tf
 
+from muzero_tf.agents.lookahead import board
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.lookahead.learner import LookaheadLearner, replay_columns
 from muzero_tf.agents.lookahead.networks import HORIZON, PLANS, UNPROVEN
@@ -28,6 +29,8 @@ class Lookahead(EnvAgent):
         requirements.no_history_in_games(self.config, self.spec)
         requirements.image_unless(self.config, self.spec, network="mlp", augment_shift=0)
         requirements.shift_within_image(self.config.augment_shift, self.spec)
+        if self.config.cell_values:
+            board.check(self.config, self.spec)
 
     def make_policy(self) -> LookaheadPolicy:
         return LookaheadPolicy(self.config, self.spec)

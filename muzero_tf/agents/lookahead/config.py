@@ -6,6 +6,7 @@ from typing import Any
 
 from muzero_tf.config.options import option
 from muzero_tf.core.config import ReplayConfig
+from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.survey import Survey
 
 HORIZONS = (0, 2, 4, 8)  # Those that a run tries before it closes.
@@ -25,7 +26,7 @@ class LookaheadConfig(ReplayConfig):
 
     A subclass may replace a part by defining `make_actor`, `make_critic` or `make_dynamics`. Each
     returns a new Keras layer from `[B, inputs]` to `[B, features]`, which the agent's own outputs
-    then read.
+    then read. With `make_planner(model)`, it replaces the planner.
     """
 
     RECIPES = ("lookahead",)
@@ -37,7 +38,10 @@ class LookaheadConfig(ReplayConfig):
     td_steps: int = ReplayConfig.with_default("td_steps", 3)
 
     network: str = option(
-        "mlp", "The encoder: dense, or convolutional.", choices=("mlp", "conv"), fixed=True
+        "mlp",
+        "The encoder: dense; convolutions and then dense; or residual convolutions.",
+        choices=("mlp", "conv", "residual"),
+        fixed=True,
     )
     num_blocks: int = option(
         0,
@@ -78,6 +82,7 @@ class LookaheadConfig(ReplayConfig):
     num_sampled_actions: int = option(
         8, "The choices of categories that an update or an exploring move compares.", at_least=1
     )
+    temperature: float = option(1.0, "Scales the noise that explores categories.", at_least=0)
     random_move_share: float = option(
         0.0,
         "The share of exploring moves whose categories are random. It falls to a quarter of that.",
@@ -87,6 +92,14 @@ class LookaheadConfig(ReplayConfig):
 
     members: int = option(
         3, "Networks in the world model. With 0, there is none.", at_least=0, at_most=16, fixed=True
+    )
+    cell_values: int = option(
+        0,
+        "For a board with two axes whose cells hold at most so many different numbers: predict it "
+        "row by row and column by column, and value the prediction. It needs --members=1.",
+        at_least=0,
+        at_most=256,
+        fixed=True,
     )
     model_size: int = option(128, "Units of each of their layers.", at_least=2, fixed=True)
     num_simulations: int = option(
@@ -118,7 +131,7 @@ class LookaheadConfig(ReplayConfig):
     @property
     def has_encoder(self) -> bool:
         """Whether the actor and the critic read learned features."""
-        return bool(self.torso or self.num_blocks or self.network == "conv")
+        return bool(self.torso or self.num_blocks or self.network != "mlp")
 
     @property
     def planned_lines(self) -> int:
@@ -132,7 +145,7 @@ class LookaheadConfig(ReplayConfig):
             return (0,)
         return HORIZONS if self.horizon is None else (self.horizon,)
 
-    def own_part(self, name: str) -> Callable[[], Any] | None:
+    def own_part(self, name: str) -> Callable[..., Any] | None:
         """A subclass's `make_<name>`, if it has one."""
         return getattr(self, f"make_{name}", None)
 
@@ -156,7 +169,7 @@ class LookaheadConfig(ReplayConfig):
         return {"learning_rate": 3 * cls.learning_rate} if is_usual and grows else {}
 
     @classmethod
-    def choose_recipe(cls, survey: Survey) -> tuple[str, str]:
+    def choose_recipe(cls, spec: EnvSpec, given: Mapping[str, Any]) -> tuple[str, str]:
         """One recipe serves every task."""
         return "lookahead", "it serves every task"
 
@@ -193,16 +206,10 @@ class LookaheadConfig(ReplayConfig):
         if name == "random_move_share":
             return 0.3 if seeks_goal() or (not continuous and survey.wanders()) else 0.0
         values: dict[str, Any] = {
-            "network": "conv" if spec.has_image else "mlp",
             "num_blocks": int(spec.has_image or not continuous),
             "normalization": "batch" if continuous else "layer",
             "value_points": 101 if continuous else 1,
             "members": 0 if spec.has_image or spec.input_size > _MOST_MODELLED else cls.members,
-            "history": 3 if spec.shows_single_frames else 0,
-            "augment_shift": max(spec.picture_side // 20, 1) if spec.picture_side >= 10 else 0,
-            "replay_capacity": 100_000 if spec.has_image else 200_000,
-            "max_eval_share": 0.15 if spec.has_image else 0.6,
-            "updates_per_call": 4 if spec.picture_side >= 20 else 16,
         }
         values |= {name: pair[continuous] for name, pair in _DISCRETE_AND_CONTINUOUS.items()}
         return values[name] if name in values else super().fitted(name, survey)

@@ -16,21 +16,25 @@ class Encoder(keras.Layer):
 
     def __init__(self, config: LookaheadConfig, spec: EnvSpec, rng: np.random.Generator) -> None:
         super().__init__(name="encoder")
-        grid = spec.grid if config.network == "conv" else None
+        grid = None if config.network == "mlp" else spec.grid
         self._inputs = lambda history: network_inputs(spec, history, grid, with_actions=True)
         self.torso = self.blocks = None
         with layers.precision(config.mixed_precision):
             if config.make_torso:
                 self.torso = CustomTorso(config.make_torso, rng, "own_torso")
-            elif grid:
+            elif grid and config.network == "conv":
                 self.torso = torsos.ConvTorso(grid, config.hidden_size, rng, "convolutions")
-            if config.num_blocks:
-                self.blocks = torsos.MlpTorso(config.hidden_size, config.num_blocks, rng, "blocks")
+            size = config.hidden_size, config.num_blocks, rng, "blocks"
+            if grid and self.torso is None:
+                self.torso = torsos.ResidualTorso(grid, *size)
+            elif config.num_blocks:
+                self.blocks = torsos.MlpTorso(*size)
 
     def call(self, frames: tuple[tf.Tensor, ...], actions: tf.Tensor) -> tf.Tensor:
         """The fields of a standardised `History` to `[B, features]`."""
         inputs = self._inputs(History(frames, actions))
         x = inputs["vector"] if self.torso is None else self.torso(**inputs)
+        x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
         return tf.cast(x if self.blocks is None else self.blocks(planes=None, vector=x), tf.float32)
 
 

@@ -9,7 +9,6 @@ import tensorflow as tf
 from muzero_tf import ops
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.lookahead.critic import Statistics
-from muzero_tf.agents.lookahead.layers import relative_error
 from muzero_tf.agents.lookahead.networks import Networks
 from muzero_tf.agents.lookahead.transitions import Transitions
 from muzero_tf.agents.lookahead.world_model import Outcome
@@ -17,6 +16,7 @@ from muzero_tf.core.acting.history import History
 from muzero_tf.core.learning.augmentation import augment
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks.distributions import IMPOSSIBLE, Categorical
+from muzero_tf.networks.value_heads import relative_error
 from muzero_tf.ops import hashing
 
 _ENTROPY_SHARE = 0.5  # Of the most that a choice among the compared categories could have.
@@ -84,10 +84,8 @@ class Loss:
         if head.quantities:
             policy = head.gaussian(outputs)
             amounts = policy.sample(policy.training_noise(batch.seeds[0] + 1))
-        present, future = (
-            online.critic_inputs(seen, action[:, None])
-            for seen, action in ((state, batch.action), (later, head.joined(categories, amounts)))
-        )
+        present = state, online.critic_actions(batch.action[:, None])
+        future = later, online.critic_actions(head.joined(categories, amounts)[:, None])
         if self._config.normalization == "batch":
             present = future = tuple(
                 tf.concat(x, axis=0) for x in zip(present, future, strict=True)
@@ -206,7 +204,5 @@ class Loss:
         )
 
     def _augmented_state(self, networks: Networks, history: History, seed: tf.Tensor) -> tf.Tensor:
-        history = networks.scales.standardize(history)
-        if shift := self._config.augment_shift:
-            history = augment(self._spec.leaves, history, seed, shift, 0.0)
-        return networks.encoder(*history)
+        history, shift = networks.scales.standardize(history), self._config.augment_shift
+        return networks.encoder(*augment(self._spec.leaves, history, seed, shift, 0.0))

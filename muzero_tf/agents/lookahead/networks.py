@@ -1,23 +1,32 @@
 """All of one agent's weights: its parts, put together."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from muzero_tf.agents.lookahead import value_heads
+from muzero_tf.agents.lookahead import board
 from muzero_tf.agents.lookahead.actor import ActionHead, Actor
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.lookahead.critic import Critic
 from muzero_tf.agents.lookahead.encoder import Encoder, SelfPrediction
-from muzero_tf.agents.lookahead.layers import TunedScalar, expanded
-from muzero_tf.agents.lookahead.world_model import Luck, Outcome, WorldModel
-from muzero_tf.core.acting.history import History, Tensors, blank_history, network_inputs
+from muzero_tf.agents.lookahead.world_model import Luck, WorldModel
+from muzero_tf.core.acting.history import (
+    History,
+    Tensors,
+    blank_history,
+    network_inputs,
+    recall,
+    remember,
+)
 from muzero_tf.core.learning.scales import Scales
 from muzero_tf.envs import features
 from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.networks import value_heads
+from muzero_tf.networks.boards import Cells
+from muzero_tf.networks.layers import TunedScalar
 from muzero_tf.replay.segment import Segment
 
 # The paths of the two weights that say how the agent acts. A run sets them when it closes.
@@ -27,6 +36,19 @@ UNPROVEN = -1
 
 _REWARD_UNITS = 4.0  # Typical rewards, up to which a reward's output is about linear.
 _FEWEST_VALUE_UNITS = 5.0  # Likewise for a value, where rewards are sparse.
+
+
+class State(NamedTuple):
+    """N states, real or imagined."""
+
+    observation: Tensors  # `[N, ...]` per leaf, in the environment's units.
+    memory: Tensors  # The steps before, with `--history`.
+    features: tf.Tensor  # `[N, features]`, as the actor and the critic read them.
+    policy: tf.Tensor  # `[N, outputs]` of the actor, within the mask.
+
+    def memory_after(self, action: tf.Tensor) -> Tensors:
+        """That of the next state."""
+        return remember(recall(self.observation, self.memory), action)
 
 
 class Networks(keras.Model):
@@ -45,23 +67,31 @@ class Networks(keras.Model):
         self._paid_steps = 1 / max(1 - config.discount, 1 / config.paid_steps)
         bins = config.value_points
         self.value_head = value_heads.Distribution(bins) if bins > 1 else value_heads.Mean()
-        grid = spec.grid if config.network == "conv" else None
-        self.scales = Scales(
-            spec, grid, observations=config.robust_scales, warmup_steps=config.warmup_steps
-        )
+        grid = None if config.network == "mlp" else spec.grid
+        scaled = config.robust_scales and not config.cell_values
+        self.scales = Scales(spec, grid, observations=scaled, warmup=config.warmup_steps)
         seen = blank_history(spec, config.history)
         action = tf.zeros((1, *spec.action_shape), spec.action_dtype)
-        self.encoder = Encoder(config, spec, rng)
+        self._is_board = config.cell_values > 0
+        self.encoder = Cells(config.cell_values) if self._is_board else Encoder(config, spec, rng)
         state = self.encode(seen)
-        size = state.shape[1]
-        self.actor = Actor(config, self.head, rng)
-        width = size + features.action_size(spec)
-        # The critic's action is scaled up, so that many features do not drown it.
-        self._action_gain = max(1.5, 0.5 * math.sqrt(width / math.prod(spec.action_shape)))
-        self.critic = Critic(config, width, rng)
-        predicts = config.has_encoder or not config.members
-        self.self_prediction: Any = SelfPrediction(size, rng) if predicts else None
-        self.world_model: Any = WorldModel(config, spec, rng) if config.members else None
+        self.self_prediction: Any = None
+        if self._is_board:
+            self._action_gain = 1.0
+            self.world_model: Any = board.BoardModel(config, spec, self.encoder, rng)
+            self.critic: Any = board.BoardCritic(
+                config, spec, self.world_model, self._reward_share, rng
+            )
+            self.actor: Any = board.GreedyActor(spec, self.world_model, self.levels)
+        else:
+            self.actor = Actor(config, self.head, rng)
+            width = state.shape[1] + features.action_size(spec)
+            # The critic's action is scaled up, so that many features do not drown it.
+            self._action_gain = max(1.5, 0.5 * math.sqrt(width / math.prod(spec.action_shape)))
+            self.critic = Critic(config, width, rng)
+            if config.has_encoder or not config.members:
+                self.self_prediction = SelfPrediction(state.shape[1], rng)
+            self.world_model = WorldModel(config, spec, rng) if config.members else None
         self.error_size = TunedScalar(0.02, 1e-4, 1.0, "error_size")
         self.plans, self.horizon, self.noise_seed = (
             self.add_weight((), keras.initializers.Constant(x), "int32", trainable=False, name=name)
@@ -72,12 +102,12 @@ class Networks(keras.Model):
             )
         )
         # The first calls make the remaining variables.
-        self.actor(state)
-        _, hidden = self.critic(*self.critic_inputs(state, action[:, None]))
-        if self.self_prediction:
-            self.self_prediction(state, hidden)
         if self.world_model:
             self.world_model(*self.model_inputs(seen, action))
+        _, hidden = self.critic(state, self.critic_actions(action[:, None]))
+        self.actor(state)
+        if self.self_prediction:
+            self.self_prediction(state, hidden)
         self.built = True
 
     def observe(self, segment: Segment, warn: bool) -> None:
@@ -101,6 +131,8 @@ class Networks(keras.Model):
 
     def flattened(self, history: History) -> tf.Tensor:
         """`[B, features]` states, as the world model reads them."""
+        if self._is_board:
+            return self.encode(history)
         standardized = self.scales.standardize(history)
         return network_inputs(self._spec, standardized, None, with_actions=True)["vector"]
 
@@ -108,15 +140,15 @@ class Networks(keras.Model):
         """`[B, ...]` each, a state and an action as the world model reads them."""
         return self.flattened(history), features.action_as_vector(self._spec, action)
 
-    def critic_inputs(self, state: tf.Tensor, actions: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """A state and its `[B, C, ...]` actions as the critic reads them."""
+    def critic_actions(self, actions: tf.Tensor) -> tf.Tensor:
+        """`[B, C, ...]` actions as the critic reads them."""
         flat = features.action_as_vector(self._spec, tf.reshape(actions, [-1, *actions.shape[2:]]))
-        return state, self._action_gain * tf.reshape(flat, [-1, actions.shape[1], flat.shape[1]])
+        return self._action_gain * tf.reshape(flat, [-1, actions.shape[1], flat.shape[1]])
 
     def levels(self, state: tf.Tensor, actions: tf.Tensor, lowest: bool = False) -> tf.Tensor:
         """`[B, C]` of Q, for `[B, C, ...]` actions: the mean of the estimates, or the `lowest`."""
         count = actions.shape[1]
-        outputs, _ = self.critic(*self.critic_inputs(state, actions))
+        outputs, _ = self.critic(state, self.critic_actions(actions))
         first, second = map(self.value_head.level, outputs)
         return tf.reshape(
             tf.minimum(first, second) if lowest else (first + second) / 2, [-1, count]
@@ -124,21 +156,46 @@ class Networks(keras.Model):
 
     def q_values(self, state: tf.Tensor, actions: tf.Tensor) -> tf.Tensor:
         """`[B, C]` discounted returns."""
-        return self.value_unit() * expanded(self.levels(state, actions))
+        return self.value_unit() * value_heads.expanded(self.levels(state, actions))
 
-    def imaginable(self, observation: Tensors, memory: Tensors) -> tuple[Tensors, Tensors]:
-        """Real steps in the types of imagined ones, whose bytes are floats."""
-        return tf.nest.map_structure(
-            lambda x: tf.cast(x, tf.float32) if x.dtype == tf.uint8 else x, (observation, memory)
-        )
+    def value(self, state: State) -> tf.Tensor:
+        """`[N]` Q of the policy's own action."""
+        return self.q_values(state.features, self.head.mode(state.policy)[:, None])[:, 0]
 
-    def imagine(self, history: History, action: tf.Tensor, luck: Luck) -> Outcome:
-        """One step of the world model, whose members take equal runs of the rows."""
-        now = tuple(frames[:, -1] for frames in history.frames)
-        outcome = self.world_model.step(*self.model_inputs(history, action), now, luck)
-        return outcome._replace(reward=self.reward_unit() * outcome.reward)
+    def root(self, observation: Tensors, legal: tf.Tensor | None, memory: Tensors) -> State:
+        """What is made of `[N, ...]` observations, and of their masks if there are any."""
+        state = self.encode(recall(observation, memory))
+        return State(observation, memory, state, self.head.masked(self.actor(state), legal))
 
-    def imagined_mask(self, history: History) -> tf.Tensor | None:
-        """`[N, A]` the actions that the model thinks legal, unless the task has no masks."""
-        logits = self.world_model.legal_logits(self.flattened(history))
-        return None if logits is None else self.head.likely_mask(logits)
+    def step(
+        self, state: State, action: tf.Tensor, luck: Luck
+    ) -> tuple[State, tf.Tensor, tf.Tensor]:
+        """One imagined step, its reward, and the chance that the episode goes on.
+
+        The members take equal runs of the rows. Bytes must have been made floats, by `imaginable`.
+        """
+        inputs = self.model_inputs(recall(state.observation, state.memory), action)
+        outcome = self.world_model.step(*inputs, state.observation, luck)
+        seen, memory = outcome.observation, state.memory_after(action)
+        logits = self.world_model.legal_logits(self.flattened(recall(seen, memory)))
+        legal = None if logits is None else self.head.likely_mask(logits)
+        return self.root(seen, legal, memory), self.reward_unit() * outcome.reward, outcome.goes_on
+
+    def _reward_share(self) -> tf.Tensor:
+        return self.reward_unit() / self.value_unit()
+
+
+def imaginable(state: State, copies: int) -> State:
+    """So many copies of each real state, side by side, in the types of an imagined one."""
+
+    def copied(x: tf.Tensor) -> tf.Tensor:
+        return repeated(tf.cast(x, tf.float32) if x.dtype == tf.uint8 else x, copies)
+
+    return tf.nest.map_structure(copied, state)
+
+
+def repeated(x: tf.Tensor, count: int) -> tf.Tensor:
+    """`[B, ...]` to `[B * count, ...]`, with the copies of a row side by side."""
+    shape = x.shape[1:].as_list()
+    rows = tf.reshape(x, [-1, 1, math.prod(shape)])
+    return tf.reshape(tf.tile(rows, [1, count, 1]), [-1, *shape])

@@ -10,6 +10,7 @@ function of the weights and the history alone, and an exported graph needs no ra
 
 import math
 import statistics
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +18,10 @@ import tensorflow as tf
 
 from muzero_tf.agents.lookahead.actor import Choices
 from muzero_tf.agents.lookahead.config import LookaheadConfig
-from muzero_tf.agents.lookahead.layers import repeated
-from muzero_tf.agents.lookahead.networks import Networks
+from muzero_tf.agents.lookahead.networks import Networks, State, imaginable, repeated
 from muzero_tf.agents.lookahead.world_model import Luck
-from muzero_tf.core.acting.history import Tensors, recall, remember
+from muzero_tf.errors import UserError
+from muzero_tf.networks.distributions import IMPOSSIBLE
 
 _ROUNDS = 2  # The second varies the best of the first.
 _SPREADS = 0.03, 0.3  # The least and the most that a line's quantities stray, of a range of 1.
@@ -48,139 +49,62 @@ class Lines(NamedTuple):
     usable: tf.Tensor
 
 
-class _Imagined(NamedTuple):
-    """Where each row has got to. `weight` is the discount so far, times the chance of going on."""
+class Rollouts:
+    """What a planner is given. Each of M members plays each line `draws` times, with other luck."""
 
-    observation: Tensors
-    memory: Tensors
-    state: tf.Tensor
-    action: tf.Tensor
-    total: tf.Tensor
-    weight: tf.Tensor
+    def __init__(self, networks: Networks, config: LookaheadConfig, luck: Luck) -> None:
+        self._networks, self._discount, self._luck = networks, config.discount, luck
+        self._members = max(config.members, 1)
+        self.draws = luck.uniform.shape[1] // self._members
 
+    def policy(self, root: State) -> tf.Tensor:
+        """`[B, ...]` the policy's own action."""
+        return self._networks.head.mode(root.policy)
 
-class Planner:
-    """Each of M members plays each of L lines K times, with other luck each time.
-
-    Attributes:
-        draws: K. It is above 1 where there are fewer actions than lines to try.
-    """
-
-    def __init__(self, networks: Networks, config: LookaheadConfig, longest: int) -> None:
-        """`longest` is the largest horizon that it will be asked for."""
-        self._networks, self._config, head = networks, config, networks.head
-        lines, rng = max(config.planned_lines, 1), np.random.default_rng(0)
-        self._choices = head.choice_count(lines)
-        self._lines = lines if head.quantities else self._choices
-        self._members, self.draws = max(config.members, 1), lines // self._lines
-        steps = longest + 1
-        self._offsets = _offsets(rng, steps, self._lines, head.quantities)
-        self._gumbel = np.zeros((), np.float32)  # One entry's choices are simply its likeliest.
-        if len(head.sizes) > 1:
-            self._gumbel = rng.gumbel(size=head.choice_noise_shape(self._choices)).astype("f")
-            self._gumbel[0] = 0
-        entries = networks.world_model.entries if networks.world_model else 0
-        self._luck = stratified_luck(rng, steps, self._members * self.draws, entries)
-
-    def plan(
-        self, observation: Tensors, legal: tf.Tensor, memory: Tensors, horizon: tf.Tensor | int
-    ) -> Lines:
-        """Looks `horizon` steps ahead. At 0, the critic judges the first actions as they are."""
-        networks, head, count = self._networks, self._networks.head, self._lines
-        state = networks.encode(recall(observation, memory))
-        outputs, root = head.masked(networks.actor(state), legal), (observation, memory, state)
-        categories, usable = self._first_choices(outputs)
-        if not head.quantities:
-            first, values, gains = self._play(root, outputs, categories, None, horizon)
-            best = tf.one_hot(tf.argmax(tf.where(usable, gains, _RULED_OUT), 1), count)
-            return Lines(
-                head.joined(_picked(categories, best), None),
-                _mean(values, best),
-                first,
-                values,
-                usable,
-            )
-
-        centre = tf.zeros_like(outputs[:, :1, None, None])  # [B, 1, steps, quantities]
-        for noise in self._offsets:
-            offsets = (centre + noise) * (np.arange(count) > 0).astype("f")[:, None, None]
-            first, values, gains = self._play(root, outputs, categories, offsets, horizon)
-            gains = tf.where(usable, gains, _RULED_OUT)
-            best = tf.one_hot(tf.argmax(gains, 1), count)
-            chosen = None if categories is None else _picked(categories, best)
-            if chosen is not None:  # Offsets that suit other categories must not be averaged in.
-                differences = tf.reduce_sum(tf.abs(categories - chosen[:, None]), axis=2)
-                gains = tf.where(differences > 0, _RULED_OUT, gains)
-            weights = _elite_weights(gains)
-            centre = tf.reduce_sum(weights[:, :, None, None] * offsets, axis=1, keepdims=True)
-        amounts = tf.clip_by_value(head.modes(outputs)[1] + centre[:, 0, 0], 0.0, 1.0)
-        return Lines(head.joined(chosen, amounts), _mean(values, weights), first, values, usable)
-
-    def _first_choices(self, outputs: tf.Tensor) -> Choices:
-        """Those of the L lines, which take the choices in turn."""
-        if not self._networks.head.sizes:
-            return Choices(None, tf.tile(tf.ones_like(outputs[:, :1]), [1, self._lines]) > 0)
-        categories, usable = self._networks.head.choices(outputs, self._gumbel, self._choices)
-        if not self._config.max_env_steps:  # Nothing is known of what the logs never tried.
-            log_p = self._networks.head.log_probs_of_choices(outputs, categories)
-            usable &= log_p >= log_p[:, :1] + math.log(_LEAST_ODDS)
-        turns = np.arange(self._lines) % self._choices
-        usable = tf.gather(tf.cast(usable, tf.int32), turns, axis=1) > 0
-        return Choices(tf.gather(categories, turns, axis=1), usable)
-
-    def _play(
+    def returns(
         self,
-        root: tuple[Tensors, Tensors, tf.Tensor],
-        outputs: tf.Tensor,
-        categories: tf.Tensor | None,
-        offsets: tf.Tensor | None,
+        root: State,
+        actions: tf.Tensor,
         horizon: tf.Tensor | int,
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """Takes `[B, L, ...]` lines. Returns their first actions, their returns and their gains.
+        offsets: tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        """`[M, B, L]` discounted returns of lines that begin with `[B, L, T, ...]` actions.
 
-        A gain is the mean lead over line 0, less `--doubt` times the members' spread about it.
+        The policy plays on from there, with any `[B, L, steps, quantities]` offsets. After
+        `horizon` imagined steps, the critic judges the next action.
         """
-        networks, head, config = self._networks, self._networks.head, self._config
-        (observation, memory, state), amounts = root, None
-        if offsets is not None:
-            amounts = tf.clip_by_value(head.modes(outputs)[1][:, None] + offsets[:, :, 0], 0.0, 1.0)
-        first = head.joined(categories, amounts)
+        networks, head, (lines, given) = self._networks, self._networks.head, actions.shape[1:3]
         if networks.world_model is None or (isinstance(horizon, int) and not horizon):
-            values = networks.q_values(state, first)
-            return first, values, values - values[:, :1]
+            return networks.q_values(root.features, actions[:, :, 0])[None]
 
-        def rows(x: tf.Tensor, copies: int = 1) -> tf.Tensor:
-            """`[B * L, ...]`, or `[B, ...]` with L copies, to `[M * B * L * K, ...]`."""
-            return tf.concat([repeated(x, copies * self.draws)] * self._members, axis=0)
+        def rows(by_step: tf.Tensor, t: tf.Tensor | int) -> tf.Tensor:
+            """Step t of `[B, L, steps, ...]`, as `[M * B * L * draws, ...]`."""
+            x = tf.reshape(tf.gather(by_step, t, axis=2), [-1, *by_step.shape[3:]])
+            return tf.concat([repeated(x, self.draws)] * self._members, axis=0)
 
-        def step(t: tf.Tensor, at: _Imagined) -> tuple[tf.Tensor, _Imagined]:
-            history = recall(at.observation, at.memory)
-            outcome = networks.imagine(history, at.action, self._luck_at(t, at.total))
-            seen = outcome.observation, remember(history, at.action)
-            state = networks.encode(history := recall(*seen))
-            choice, amounts = head.modes(
-                head.masked(networks.actor(state), networks.imagined_mask(history))
-            )
+        def step(
+            t: tf.Tensor, state: State, action: tf.Tensor, total: tf.Tensor, weight: tf.Tensor
+        ) -> tuple:
+            """`weight` is the discount so far, times the chance of going on."""
+            state, reward, goes_on = networks.step(state, action, self._luck_at(t, total))
+            choice, amounts = head.modes(state.policy)
             if offsets is not None:  # The last action is the policy's own, which the critic knows.
-                own = tf.reshape(tf.gather(offsets, t + 1, axis=2), [-1, head.quantities])
-                amounts += rows(own) * tf.cast(t + 1 < horizon, tf.float32)
+                amounts += rows(offsets, t + 1) * tf.cast(t + 1 < horizon, tf.float32)
                 amounts = tf.clip_by_value(amounts, 0.0, 1.0)
-            total = at.total + at.weight * outcome.reward
-            weight = at.weight * config.discount * outcome.goes_on
-            return t + 1, _Imagined(*seen, state, head.joined(choice, amounts), total, weight)
+            action = head.joined(choice, amounts)
+            if given > 1:
+                action = tf.where(
+                    t + 1 < given, rows(actions, tf.minimum(t + 1, given - 1)), action
+                )
+            return t + 1, state, action, total + weight * reward, weight * self._discount * goes_on
 
-        root = *networks.imaginable(observation, memory), state
-        observation, memory, state = tf.nest.map_structure(lambda x: rows(x, self._lines), root)
-        action, total = rows(tf.reshape(first, [-1, *first.shape[2:]])), tf.zeros_like(state[:, 0])
-        start = tf.constant(0), _Imagined(observation, memory, state, action, total, total + 1)
-        _, end = tf.while_loop(lambda t, _: t < horizon, step, start)
-        total = end.total + end.weight * networks.q_values(end.state, end.action[:, None])[:, 0]
-
-        returns = tf.reduce_mean(tf.reshape(total, [self._members, -1, self._lines, self.draws]), 3)
-        leads = returns - returns[:, :, :1]
-        lead = tf.reduce_mean(leads, axis=0)
-        spread = tf.sqrt(tf.reduce_mean(tf.square(leads - lead), axis=0))
-        return first, tf.reduce_mean(returns, axis=0), lead - config.doubt * spread
+        state = imaginable(root, lines * self.draws)
+        state = tf.nest.map_structure(lambda x: tf.concat([x] * self._members, axis=0), state)
+        total = tf.zeros_like(state.features[:, 0])
+        start = tf.constant(0), state, rows(actions, 0), total, total + 1
+        _, state, action, total, weight = tf.while_loop(lambda t, *_: t < horizon, step, start)
+        total += weight * networks.q_values(state.features, action[:, None])[:, 0]
+        return tf.reduce_mean(tf.reshape(total, [self._members, -1, lines, self.draws]), 3)
 
     def _luck_at(self, step: tf.Tensor, like: tf.Tensor) -> Luck:
         """For each of the rows that `like` has. All lines get the same."""
@@ -191,6 +115,95 @@ class Planner:
             return tf.reshape(tf.tile(own, [1, copies, 1]), [-1, table.shape[-1]])
 
         return Luck(*map(tiled, self._luck))
+
+
+class Planner:
+    """Tries L lines. Where there are fewer actions than that, each gets several draws of luck."""
+
+    def __init__(self, networks: Networks, config: LookaheadConfig) -> None:
+        self._head = head = networks.head
+        self._config = config
+        lines, rng = max(config.planned_lines, 1), np.random.default_rng(0)
+        self._choices, steps = head.choice_count(lines), max(config.horizons) + 1
+        self._lines = lines if head.quantities else self._choices
+        self._offsets = _offsets(rng, steps, self._lines, head.quantities)
+        self._gumbel = np.zeros((), np.float32)  # One entry's choices are simply its likeliest.
+        if len(head.sizes) > 1:
+            self._gumbel = rng.gumbel(size=head.choice_noise_shape(self._choices)).astype("f")
+            self._gumbel[0] = 0
+        entries = networks.world_model.entries if networks.world_model else 0
+        luck = stratified_luck(rng, steps, max(config.members, 1) * (lines // self._lines), entries)
+        self.rollouts, make_own = Rollouts(networks, config, luck), config.own_part("planner")
+        self._own = make_own(self.rollouts) if make_own else None
+
+    def plan(self, root: State, horizon: tf.Tensor | int) -> Lines:
+        """Looks `horizon` steps ahead. At 0, the critic judges the first actions as they are."""
+        if self._own is not None:
+            return self._own_plan(self._own, root, horizon)
+        head, count = self._head, self._lines
+        categories, usable = self._first_choices(root.policy)
+        if not head.quantities:
+            first = head.joined(categories, None)
+            values, gains = self._judged(self.rollouts.returns(root, first[:, :, None], horizon))
+            return _best_line(first, values, gains, usable)
+
+        own = head.modes(root.policy)[1]
+        centre = tf.zeros_like(own[:, :1, None, None])  # [B, 1, steps, quantities]
+        for noise in self._offsets:
+            offsets = (centre + noise) * (np.arange(count) > 0).astype("f")[:, None, None]
+            first = head.joined(categories, tf.clip_by_value(own[:, None] + offsets[:, :, 0], 0, 1))
+            returns = self.rollouts.returns(root, first[:, :, None], horizon, offsets)
+            values, gains = self._judged(returns)
+            gains = tf.where(usable, gains, _RULED_OUT)
+            chosen = None
+            if categories is not None:  # Offsets that suit other categories are not averaged in.
+                chosen = _picked(categories, tf.one_hot(tf.argmax(gains, 1), count))
+                differences = tf.reduce_sum(tf.abs(categories - chosen[:, None]), axis=2)
+                gains = tf.where(differences > 0, _RULED_OUT, gains)
+            weights = _elite_weights(gains)
+            centre = tf.reduce_sum(weights[:, :, None, None] * offsets, axis=1, keepdims=True)
+        action = head.joined(chosen, tf.clip_by_value(own + centre[:, 0, 0], 0.0, 1.0))
+        return Lines(action, _picked(values, weights), first, values, usable)
+
+    def _first_choices(self, outputs: tf.Tensor) -> Choices:
+        """Those of the L lines, which take the choices in turn."""
+        if not self._head.sizes:
+            return Choices(None, tf.tile(tf.ones_like(outputs[:, :1]), [1, self._lines]) > 0)
+        categories, usable = self._head.choices(outputs, self._gumbel, self._choices)
+        if not self._config.max_env_steps:  # Nothing is known of what the logs never tried.
+            log_p = self._head.log_probs_of_choices(outputs, categories)
+            usable &= log_p >= log_p[:, :1] + math.log(_LEAST_ODDS)
+        turns = np.arange(self._lines) % self._choices
+        usable = tf.gather(tf.cast(usable, tf.int32), turns, axis=1) > 0
+        return Choices(tf.gather(categories, turns, axis=1), usable)
+
+    def _judged(self, returns: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each line's mean return, and its gain.
+
+        A gain is the mean lead over line 0, less `--doubt` times the members' spread about it.
+        """
+        leads = returns - returns[:, :, :1]
+        lead = tf.reduce_mean(leads, axis=0)
+        spread = tf.sqrt(tf.reduce_mean(tf.square(leads - lead), axis=0))
+        return tf.reduce_mean(returns, axis=0), lead - self._config.doubt * spread
+
+    def _own_plan(self, plan: Callable, root: State, horizon: tf.Tensor | int) -> Lines:
+        """The best of a subclass's lines that is legal. The policy's own is played if none is."""
+        head, own, (first, values) = self._head, self.rollouts.policy(root), plan(root, horizon)
+        if values.shape.rank != 2 or first.shape[1:] != values.shape[1:] + own.shape[1:]:
+            raise UserError(
+                f"A planner must return first actions [B, L, *{own.shape[1:]}] and values [B, L], "
+                f"not {first.shape} and {values.shape}."
+            )
+        first = tf.concat([own[:, None], tf.cast(first, own.dtype)], axis=1)
+        gains = tf.pad(values, [[0, 0], [1, 0]], constant_values=_RULED_OUT / 2)
+        values = tf.concat([self.rollouts.returns(root, first[:, :1, None], 0)[0], values], axis=1)
+        usable = tf.ones_like(values) > 0
+        if count := len(head.sizes):
+            entries = tf.reshape(first, [-1, first.shape[1], math.prod(own.shape[1:])])
+            log_p = head.log_probs_of_choices(root.policy, tf.cast(entries[..., :count], tf.int32))
+            usable = log_p > IMPOSSIBLE / 4
+        return _best_line(first, values, gains, usable)
 
 
 def stratified_luck(rng: np.random.Generator, steps: int, draws: int, entries: int) -> Luck:
@@ -223,9 +236,12 @@ def _elite_weights(gains: tf.Tensor) -> tf.Tensor:
     return is_elite / tf.maximum(tf.reduce_sum(is_elite, axis=1, keepdims=True), 1.0)
 
 
-def _picked(categories: tf.Tensor, one_hot: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(categories * tf.cast(one_hot, tf.int32)[:, :, None], axis=1)
+def _best_line(first: tf.Tensor, values: tf.Tensor, gains: tf.Tensor, usable: tf.Tensor) -> Lines:
+    best = tf.one_hot(tf.argmax(tf.where(usable, gains, _RULED_OUT), 1), gains.shape[1])
+    return Lines(_picked(first, best), _picked(values, best), first, values, usable)
 
 
-def _mean(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(values * weights, axis=1)
+def _picked(by_line: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """The sum over the lines of `[B, L, ...]`, with `[B, L]` weights."""
+    weights = tf.cast(weights, by_line.dtype)
+    return tf.reduce_sum(by_line * (weights[..., None] if by_line.shape.rank > 2 else weights), 1)

@@ -10,10 +10,10 @@ import tensorflow as tf
 
 from muzero_tf import ops
 from muzero_tf.agents.lookahead.config import LookaheadConfig
-from muzero_tf.agents.lookahead.networks import HORIZON, PLANS, UNPROVEN, Networks
+from muzero_tf.agents.lookahead.networks import HORIZON, PLANS, UNPROVEN, Networks, State
 from muzero_tf.agents.lookahead.planner import Planner
 from muzero_tf.compat.tracing import Compiled
-from muzero_tf.core.acting.history import Tensors, recall, remember
+from muzero_tf.core.acting.history import Tensors
 from muzero_tf.core.acting.network_policy import NetworkPolicy, StepInputs
 from muzero_tf.core.contract import Decision, Player, Served
 from muzero_tf.envs.environment import Environment
@@ -36,7 +36,7 @@ class LookaheadPolicy(NetworkPolicy):
     """
 
     def __init__(self, config: LookaheadConfig, spec: EnvSpec) -> None:
-        self.config, self.spec = config, spec
+        self.config = config
         self.networks = Networks(config, spec, np.random.default_rng(0))
         super().__init__(self.networks, spec, config)
         self.horizon, self.plans = 0, False
@@ -50,7 +50,7 @@ class LookaheadPolicy(NetworkPolicy):
     @functools.cached_property
     def planner(self) -> Planner:
         """Its tables are made on first use."""
-        return Planner(self.networks, self.config, max(self.config.horizons))
+        return Planner(self.networks, self.config)
 
     def set_weights(self, weights: Weights) -> None:
         super().set_weights(weights)
@@ -115,73 +115,55 @@ class LookaheadPolicy(NetworkPolicy):
     def serve(
         self, observation: Tensors, legal_actions: tf.Tensor, memory: Tensors, seed: tf.Tensor
     ) -> Served:
-        if not self.plans:
-            return self._served(observation, legal_actions, memory)
-        action = self.planner.plan(observation, legal_actions, memory, self.horizon).action
-        return self._served(observation, legal_actions, memory, action)
+        root = self.networks.root(observation, legal_actions, memory)
+        if self.plans:
+            return self._served(root, self.planner.plan(root, self.horizon).action)
+        return self._served(root, self.networks.head.mode(root.policy))
 
     def sample(
         self, observation: Tensors, legal_actions: tf.Tensor, memory: Tensors, noise: tf.Tensor
     ) -> Served:
         """A draw from the policy, with no plan."""
-        networks, head = self.networks, self.networks.head
-        state = networks.encode(recall(observation, memory))
-        outputs = head.masked(networks.actor(state), legal_actions)
+        head, root = self.networks.head, self.networks.root(observation, legal_actions, memory)
         first = noise.shape[1] - head.quantities
         action = head.joined(
-            head.categorical(outputs).sample_flat(noise[:, :first]) if head.sizes else None,
-            head.gaussian(outputs).sample_flat(noise[:, first:]) if head.quantities else None,
+            head.categorical(root.policy).sample_flat(noise[:, :first]) if head.sizes else None,
+            head.gaussian(root.policy).sample_flat(noise[:, first:]) if head.quantities else None,
         )
-        return self._served(observation, legal_actions, memory, action)
+        return self._served(root, action)
 
-    def _served(
-        self,
-        observation: Tensors,
-        legal_actions: tf.Tensor,
-        memory: Tensors,
-        action: tf.Tensor | None = None,
-    ) -> Served:
-        """The policy's own action, or the one that is given. The value is always the policy's."""
-        networks, history = self.networks, recall(observation, memory)
-        state = networks.encode(history)
-        outputs = networks.head.masked(networks.actor(state), legal_actions)
-        own = networks.head.mode(outputs)
-        action = own if action is None else action
-        odds = None if self.spec.action_vector else tf.nn.softmax(outputs)
-        value = networks.q_values(state, own[:, None])[:, 0]
-        return Served(action, value, odds, remember(history, action))
+    def _served(self, root: State, action: tf.Tensor) -> Served:
+        odds = None if self.spec.action_vector else tf.nn.softmax(root.policy)
+        value = self._value(root.observation, None, root.memory)
+        return Served(action, value, odds, root.memory_after(action))
 
     def _plan(
-        self,
-        observation: Tensors,
-        legal_actions: tf.Tensor,
-        memory: Tensors,
-        horizon: tf.Tensor | int,
+        self, observation: Tensors, legal: tf.Tensor, memory: Tensors, horizon: tf.Tensor | int
     ) -> Decision:
-        action = self.planner.plan(observation, legal_actions, memory, horizon).action
-        return Decision(action, remember(recall(observation, memory), action), {}, {})
+        root = self.networks.root(observation, legal, memory)
+        action = self.planner.plan(root, horizon).action
+        return Decision(action, root.memory_after(action), {}, {})
 
     def _step(self, inputs: StepInputs) -> Decision:
-        served = self._served(*inputs[:3])
-        return Decision(served.action, served.memory, {}, {})
+        root = self.networks.root(*inputs[:3])
+        action = self.networks.head.mode(root.policy)
+        return Decision(action, root.memory_after(action), {}, {})
 
     def _value(self, observation: Tensors, legal_actions: tf.Tensor, memory: Tensors) -> tf.Tensor:
-        return self._served(observation, legal_actions, memory).value
+        """That of the observation, whatever its mask. The policy learns to avoid illegal moves."""
+        return self.networks.value(self.networks.root(observation, None, memory))
 
     def _explore(self, inputs: StepInputs) -> Decision:
         """Draws quantities from the policy, and categories from softmax(Q / temperature)."""
-        networks, head = self.networks, self.networks.head
-        history = recall(inputs.observation, inputs.memory)
-        state = networks.encode(history)
-        outputs = head.masked(networks.actor(state), inputs.legal_actions)
+        head, root = self.networks.head, self.networks.root(*inputs[:3])
         categories = amounts = None
         if head.quantities:
-            policy = head.gaussian(outputs)
+            policy = head.gaussian(root.policy)
             amounts = policy.sample(policy.training_noise(inputs.seed))
         if head.sizes:
-            categories = self._explore_categories(state, outputs, amounts, inputs)
+            categories = self._explore_categories(root.features, root.policy, amounts, inputs)
         action = head.joined(categories, amounts)
-        return Decision(action, remember(history, action), {}, {})
+        return Decision(action, root.memory_after(action), {}, {})
 
     def _explore_categories(
         self, state: tf.Tensor, outputs: tf.Tensor, amounts: tf.Tensor | None, inputs: StepInputs
@@ -191,16 +173,9 @@ class LookaheadPolicy(NetworkPolicy):
         Every fourth row keeps its noise for a while. Dithering seldom gets far from the start, and
         repeating an action does (Dabney et al., 2021).
         """
-        networks, head, config, size = (
-            self.networks,
-            self.networks.head,
-            self.config,
-            state.shape[0],
-        )
-        count, kind = (
-            head.choice_count(config.num_sampled_actions),
-            np.arange(size) % len(_BOLDNESS),
-        )
+        networks, head, config = self.networks, self.networks.head, self.config
+        size, count = state.shape[0], head.choice_count(config.num_sampled_actions)
+        kind = np.arange(size) % len(_BOLDNESS)
         gumbel = hashing.gumbel([size, *head.choice_noise_shape(count)], inputs.seed + 1)
         categories, usable = head.choices(outputs, gumbel, count)
         amounts = None if amounts is None else tf.tile(amounts[:, None], [1, count, 1])
@@ -213,7 +188,8 @@ class LookaheadPolicy(NetworkPolicy):
         noise = tf.reduce_sum(
             tf.gather(noise, tf.transpose(categories, [0, 2, 1]), batch_dims=2), 1
         )
-        boldness = np.array(_BOLDNESS, "f")[kind, None] * networks.actor.choice_temperature.read()
+        temperature = config.temperature * networks.actor.choice_temperature.read()
+        boldness = np.array(_BOLDNESS, "f")[kind, None] * temperature
         best = tf.argmax(tf.where(usable, levels + boldness * noise, -np.inf), 1, tf.int32)
 
         share = config.random_move_share

@@ -12,13 +12,14 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf.agents.lookahead.config import LookaheadConfig
-from muzero_tf.agents.lookahead.layers import Mlp, expanded, relative_error
 from muzero_tf.compat.tracing import Compiled
 from muzero_tf.core.acting.history import Tensors
 from muzero_tf.core.learning.scales import LeafScale
 from muzero_tf.envs.spaces import Leaf
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks.distributions import Categorical
+from muzero_tf.networks.torsos import Mlp
+from muzero_tf.networks.value_heads import expanded, relative_error
 from muzero_tf.replay.segment import Segment
 
 _LARGEST_ERROR = 30.0  # In an entry's usual changes, or in the predicted reward's size.

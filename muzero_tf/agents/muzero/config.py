@@ -1,9 +1,19 @@
 """The paper's hyperparameters: the pseudocode's `MuZeroConfig`."""
 
 import dataclasses
+from typing import Any, NamedTuple
 
 from muzero_tf.config.options import option
 from muzero_tf.core.config import ReplayConfig
+
+
+class Sizes(NamedTuple):
+    """The widths that the networks must fit."""
+
+    action: int  # Of an action as g gets it: one-hot, or quantities from -1 to 1.
+    policy: int  # Of the policy's logits.
+    value: int  # Of the value's.
+    reward: int  # Of the reward's.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +39,14 @@ class PaperConfig(ReplayConfig):
         5.0, "The reward's support spans ± this, after the square root.", above=0, fixed=True
     )
     reward_bins: int = option(11, "Points on the reward's support.", at_least=2, fixed=True)
+
+    normalize_rewards: bool = option(
+        False, "Count rewards in their usual size, on supports that need no setting.", fixed=True
+    )
+    augment_shift: int = option(0, "Training moves images by up to so many pixels.", at_least=0)
+    augment_intensity: float = option(
+        0.0, "The deviation of training's random factor on images.", at_least=0, at_most=0.5
+    )
 
     num_simulations: int = option(16, "Simulations for each move.", at_least=1)
     eval_simulations: int | None = option(
@@ -77,6 +95,17 @@ class PaperConfig(ReplayConfig):
     def planar(self) -> bool:
         """Whether the hidden state is a grid. A user's torso gives a vector."""
         return self.network == "residual" and not self.torso
+
+    @property
+    def puct_constants(self) -> dict[str, Any]:
+        """The arguments that every pUCT search of the run is given."""
+        bounded = self.q_normalization == "bounds"
+        return {
+            "dirichlet_alpha": self.dirichlet_alpha,
+            "pb_c_init": self.pb_c_init,
+            "pb_c_base": self.pb_c_base,
+            "q_normalization": (self.q_min, self.q_max) if bounded else self.q_normalization,
+        }
 
     @property
     def greedy_simulations(self) -> int:

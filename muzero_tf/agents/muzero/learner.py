@@ -1,6 +1,7 @@
 """Learning: sample by priority, take a gradient step, write the priorities back."""
 
 import functools
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import keras
@@ -8,78 +9,91 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf import ops, seeding
+from muzero_tf.agents.muzero import metrics
 from muzero_tf.agents.muzero.config import PaperConfig
-from muzero_tf.agents.muzero.diagnostics import metrics
-from muzero_tf.agents.muzero.targets import Batch
+from muzero_tf.agents.muzero.loss import Loss, value_errors
+from muzero_tf.agents.muzero.model import LearnedModel
+from muzero_tf.agents.muzero.targets import Batch, Targets
 from muzero_tf.core.contract import Metrics
-from muzero_tf.core.learning.replay_learner import ReplayLearner, columns_for
+from muzero_tf.core.learning.replay_learner import ReplayLearner
 from muzero_tf.core.learning.train_step import Optimized, TrainStep
 from muzero_tf.replay.buffer import Sample
 from muzero_tf.replay.segment import Segment
+from muzero_tf.replay.table import Column
 
 
 class MuZeroLearner(ReplayLearner):
     """The state of the pseudocode's `train_network`: two models, the optimiser and replay."""
 
     def __init__(
-        self, algorithm: metrics.Logged, seed: int, strategy: tf.distribute.Strategy
+        self,
+        make_model: Callable[[np.random.Generator], LearnedModel],
+        targets: Targets,
+        loss: Loss,
+        columns: Mapping[str, Column],
+        seed: int,
+        strategy: tf.distribute.Strategy,
     ) -> None:
-        self._algorithm, config = algorithm, algorithm.config
-        super().__init__(config, columns_for(algorithm.spec, algorithm.columns()), seed, strategy)
+        self._config = config = targets.config
+        super().__init__(config, columns, seed, strategy)
+        self._targets, self._loss, self._monitor = targets, loss, metrics.UpdateMonitor()
         rate, floor = config.learning_rate, config.learning_rate * config.learning_rate_floor
         schedule = functools.partial(
             ops.exponential_decay, initial=rate, floor=floor, horizon=config.schedule_steps
         )
         with strategy.scope():
             # One stream for both, so that they start from the same weights.
-            self.online = self.target = algorithm.make_model(seeding.stream(seed, "init"))
+            self.online = self.target = make_model(seeding.stream(seed, "init"))
             if config.target_network:
-                self.target = algorithm.make_model(seeding.stream(seed, "init"))
+                self.target = make_model(seeding.stream(seed, "init"))
             self.train_step = TrainStep(
                 strategy,
-                self._loss,
+                self.batch_loss,
                 [Optimized(self.online.trainable_variables, _make_optimizer(config), schedule)],
                 max_norm=config.max_grad_norm,
                 clip_per_tensor=config.clip_per_tensor,
                 after=self._move_target,
             )
         self._track(self.online, self.target)
-        self._monitor = metrics.UpdateMonitor()
 
     def observe(self, segment: Segment) -> None:
         super().observe(segment)
-        for model in [self.online] if self.target is self.online else [self.online, self.target]:
-            self._algorithm.observe(model, segment, is_target=model is not self.online)
+        self.online.observe(segment, warn=True)
+        if self.target is not self.online:
+            self.target.observe(segment, warn=False)
 
     def update(self, env_steps: int) -> Metrics:
         """The pseudocode's `update_weights`, `--updates_per_call` times."""
         sample, places = self._sample()
-        window = self._algorithm.find_window(self.replay, sample, self._rng)
-        rows, sample = self._algorithm.read_batch(window), window.sample
-        (errors, unit, record), norms, rate = self.train_step.run(rows, places, env_steps)
+        rows = self._rows(sample, self._rng)
+        (errors, record), norms, rate = self.train_step.run(rows, places, env_steps)
         logged = self._monitor.check(record, norms)
-        if self._algorithm.config.priority_alpha:
-            self.replay.update_priorities(sample.ids, errors.ravel() / unit.max())
-        self._last_update = metrics.histograms(record, sample, self.replay, norms)
+        if self._config.priority_alpha:
+            self.replay.update_priorities(sample.ids, errors.ravel())
+        self._last_update = record.distributions | {
+            "batch/weights": sample.weights,
+            "batch/indices": sample.ids - self.replay.table.start,
+            "norms/gradients": norms,
+        }
         return logged | self.train_step.metrics(norms, rate)
 
-    def _rows(self, sample: Sample, rng: np.random.Generator) -> Batch:
-        return self._algorithm.read_batch(self._algorithm.find_window(self.replay, sample, rng))
+    def batch_loss(self, batch: Batch, env_steps: tf.Tensor) -> tuple[tf.Tensor, Any]:
+        """What is minimised, and beside it the priorities' errors and what is logged."""
+        batch = self._targets.with_values(self.target, batch)
+        unrolled = self._loss.unroll(self.online, self.target, batch)
+        losses = {term.name: term.loss(unrolled) for term in self._loss.terms}
+        weighted = {term.name: term.weight * losses[term.name] for term in self._loss.terms}
+        total, logged = self._loss.total(unrolled, weighted)
+        errors = value_errors(unrolled) / self.online.reward_unit()
+        record = metrics.record(unrolled, losses, total, logged)
+        return tf.reduce_mean(batch.weights * total), (errors, record)
 
-    def _loss(self, batch: Batch, env_steps: tf.Tensor) -> tuple[tf.Tensor, Any]:
-        algorithm = self._algorithm
-        batch = batch._replace(extras=batch.extras | {"env_steps": env_steps})
-        unrolled = algorithm.unroll(self.online, algorithm.make_targets(self.target, batch))
-        terms = algorithm.loss_terms(unrolled, self.target)
-        weighted = {name: term.weight * term.loss for name, term in terms.items()}
-        total, logged = algorithm.total_loss(unrolled, weighted)
-        errors, unit = algorithm.value_errors(unrolled)
-        record = algorithm.record(unrolled, terms, total, logged)
-        return tf.reduce_mean(batch.weights * total), (errors, unit[None], record)
+    def _rows(self, sample: Sample, rng: np.random.Generator) -> Batch:
+        return self._targets.read_batch(self.replay, sample, rng)
 
     def _move_target(self) -> None:
         if self.target is not self.online:
-            ops.soft_update(self.target.weights, self.online.weights, self._algorithm.config.tau)
+            ops.soft_update(self.target.weights, self.online.weights, self._config.tau)
 
 
 def _make_optimizer(config: PaperConfig) -> keras.Optimizer:

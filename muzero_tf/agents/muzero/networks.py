@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf import seeding
-from muzero_tf.agents.muzero.config import PaperConfig
+from muzero_tf.agents.muzero.config import PaperConfig, Sizes
 from muzero_tf.core.acting.history import History, network_inputs
 from muzero_tf.envs import features
 from muzero_tf.envs.spec import EnvSpec
@@ -20,15 +20,6 @@ from muzero_tf.networks.custom_layers import CustomTorso
 TURN_SIGNS = (-1.0, 0.0, 1.0)
 
 
-class Sizes(NamedTuple):
-    """The widths of an encoded action, and of each head's logits."""
-
-    action: int
-    policy: int
-    value: int
-    reward: int
-
-
 class Blueprint(NamedTuple):
     """What each network is made from. Its weights are drawn from `rng`."""
 
@@ -37,14 +28,18 @@ class Blueprint(NamedTuple):
     sizes: Sizes
     rng: np.random.Generator
 
+    @property
+    def grid(self) -> tuple[int, int] | None:
+        """The size of the observation's planes, if h reads any as such."""
+        return None if self.config.network == "mlp" else self.spec.grid
+
 
 class Representation(keras.Layer):
     """s_0 = h(o_1, ..., o_t)."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(name="representation")
-        config, spec, _, rng = blueprint
-        grid = None if config.network == "mlp" else spec.grid
+        (config, spec, _, rng), grid = blueprint, blueprint.grid
         self._inputs = functools.partial(network_inputs, spec, grid=grid, with_actions=True)
         self.encoder = None
         if config.make_torso:
@@ -111,11 +106,10 @@ class Outcome(keras.Layer):
         self.reward = layers.output(sizes.reward, "reward")
         self.turn = layers.output(len(TURN_SIGNS), "turn") if spec.two_player else None
 
-    def call(self, state: tf.Tensor) -> dict[str, tf.Tensor]:
-        """Logits: `reward` `[B, bins]`, and for two players `turn` `[B, 3]`."""
+    def call(self, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
+        """Logits: the reward's `[B, bins]`, and for two players the turn's `[B, 3]`."""
         hidden = self.neck(state)
-        logits = {"reward": self.reward(hidden)}
-        return logits if self.turn is None else logits | {"turn": self.turn(hidden)}
+        return self.reward(hidden), None if self.turn is None else self.turn(hidden)
 
 
 class Prediction(keras.Layer):

@@ -1,5 +1,7 @@
 """From replay to what the unrolled model should have predicted: the pseudocode's `make_target`."""
 
+import dataclasses
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,13 +9,17 @@ import tensorflow as tf
 
 from muzero_tf import ops
 from muzero_tf.agents.muzero.config import PaperConfig
-from muzero_tf.core.acting.history import History
+from muzero_tf.agents.muzero.model import LearnedModel
+from muzero_tf.core.acting.history import History, merge_leading_axes
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.replay.buffer import ReplayBuffer, Sample
 
 
 class Batch(NamedTuple):
-    """B positions and what followed them, for K unrolled steps and n-step returns."""
+    """B positions and what followed them, for K unrolled steps and n-step returns.
+
+    A field that the agent has no use for is `()`.
+    """
 
     history: History  # `[B, ...]` what was seen at the position.
     bootstrap: History  # `[B, K + 1, ...]` seen n steps after each state, or at the end.
@@ -25,53 +31,95 @@ class Batch(NamedTuple):
     in_episode: tf.Tensor  # `[B, K + 1]` whether a step was really taken from the state.
     value_mask: tf.Tensor  # `[B, K + 1]` whether that is so, or the state is absorbing and worth 0.
     weights: tf.Tensor  # `[B]` importance weights.
-    extras: dict[str, Any]  # By name, `[B, ...]` arrays that extensions add.
-    values: Any = ()  # `[B, K + 1]` z. The train step adds them, with the newest weights.
+    seeds: tf.Tensor  # `[B, 2]` stateless. Each replica uses the first of its share.
+    legal: tf.Tensor  # `[B, K + 1, A]` the masks of the unrolled states.
+    bootstrap_legal: tf.Tensor  # `[B, K + 1, A]` those of `bootstrap`.
+    observations: History | tuple[()] = ()  # `[B, K + 1, ...]` seen at the unrolled states.
+    candidates: tf.Tensor = ()  # `[B, K + 1, A, ...]` the sampled actions that `policies` weigh.
+    search_values: tf.Tensor = ()  # `[B, K + 1]` what a true simulator's search found.
+    values: tf.Tensor = ()  # `[B, K + 1]` z. The train step adds them, with the newest weights.
 
 
-class Window(NamedTuple):
-    """Where in `replay` the K + n steps after each position of `sample` are."""
-
-    replay: ReplayBuffer
-    sample: Sample
-    rng: np.random.Generator
-    steps: np.ndarray  # `[B, K + n]` slots. Past an episode's end, its last repeats.
-    in_episode: np.ndarray  # `[B, K + n]` whether the step was really taken.
-    absorbed: np.ndarray  # `[B, K + n]` whether the episode had terminated before it.
-    states: np.ndarray  # `[B, K + 1]` the slots of the unrolled states.
-    bootstrap: np.ndarray  # `[B, K + 1]` the slots of the states n steps after those.
+Bootstrap = Callable[[LearnedModel, History, tf.Tensor], tf.Tensor]
+"""From the target model, and `[N, ...]` histories and masks, what an n-step return ends with."""
 
 
-def find_window(
-    config: PaperConfig, replay: ReplayBuffer, sample: Sample, rng: np.random.Generator
-) -> Window:
-    """Follows each sampled position through its episode."""
-    unroll, n = config.unroll_steps, config.td_steps
-    slots, *masks = (array.T for array in replay.follow(sample.ids, unroll + n))
-    states, bootstrap = slots[:, : unroll + 1], slots[:, n:]
-    return Window(replay, sample, rng, slots[:, :-1], masks[0], masks[1], states, bootstrap)
+def network_value(target: LearnedModel, history: History, legal: tf.Tensor) -> tf.Tensor:
+    """The paper's bootstrap."""
+    return target.initial_inference(history).value
 
 
-def read_batch(config: PaperConfig, spec: EnvSpec, window: Window) -> Batch:
-    """Reads the actions, the observed rewards u and the search policies pi."""
-    replay, sample, rng, steps, in_episode, *_ = window
-    columns, unroll = replay.table.columns, window.states.shape[1] - 1
-    signed = np.where(columns["player_changed"][steps], -config.discount, config.discount)
-    discounts = np.where(columns["terminated"][steps], 0, np.where(in_episode, signed, 1))
-    actions, taken = spec.random_actions(rng, (len(steps), unroll)), in_episode[:, :unroll]
-    actions[taken] = columns["action"][steps[:, :unroll][taken]]
-    return Batch(
-        history=History(*replay.observe(steps[:, 0], config.history)),
-        bootstrap=History(*replay.observe(window.bootstrap, config.history)),
-        actions=actions,
-        rewards=columns["reward"][steps] * in_episode,
-        discounts=discounts.astype(np.float32),
-        policies=columns["policy"][window.states],
-        in_episode=in_episode[:, : unroll + 1],
-        value_mask=(in_episode | window.absorbed)[:, : unroll + 1],
-        weights=sample.weights,
-        extras={},
-    )
+@dataclasses.dataclass(frozen=True)
+class Targets:
+    """Reads batches from replay, and works out their value targets.
+
+    Attributes:
+        unroll_steps: K.
+        bootstrap: what ends a return.
+        shares_bootstrap: whether all K + 1 returns end in one state, the one K + n steps on.
+        with_observations: whether a batch holds them.
+        augmentations: each changes a batch in place, once it has been read.
+        revisions: each renews a batch's targets in the train step, with the target model.
+    """
+
+    config: PaperConfig
+    spec: EnvSpec
+    unroll_steps: int
+    bootstrap: Bootstrap = network_value
+    shares_bootstrap: bool = False
+    with_observations: bool = False
+    augmentations: Sequence[Callable[[Batch, np.random.Generator], None]] = ()
+    revisions: Sequence[Callable[[LearnedModel, Batch], Batch]] = ()
+
+    def read_batch(self, replay: ReplayBuffer, sample: Sample, rng: np.random.Generator) -> Batch:
+        """Follows each position through its episode, for the actions, the rewards u and pi."""
+        config, columns, unroll = self.config, replay.table.columns, self.unroll_steps
+        # `[B, K + n]` each, and one more slot. Past an episode's end, its last slot repeats.
+        slots, real, absorbed = (x.T for x in replay.follow(sample.ids, unroll + config.td_steps))
+        steps, states = slots[:, :-1], slots[:, : unroll + 1]
+        ends = slots[:, -1 if self.shares_bootstrap else config.td_steps :]
+        signed = np.where(columns["player_changed"][steps], -config.discount, config.discount)
+        discounts = np.where(columns["terminated"][steps], 0, np.where(real, signed, 1))
+        actions, taken = self.spec.random_actions(rng, (len(steps), unroll)), real[:, :unroll]
+        actions[taken] = columns["action"][steps[:, :unroll][taken]]
+
+        def seen(at: np.ndarray) -> History:
+            return History(*replay.observe(at, config.history))
+
+        def stored(name: str) -> Any:
+            return columns[name][states] if name in columns else ()
+
+        batch = Batch(
+            history=seen(steps[:, 0]),
+            bootstrap=seen(ends),
+            actions=actions,
+            rewards=columns["reward"][steps] * real,
+            discounts=discounts.astype(np.float32),
+            policies=stored("policy"),
+            in_episode=real[:, : unroll + 1],
+            value_mask=(real | absorbed)[:, : unroll + 1],
+            weights=sample.weights,
+            seeds=rng.integers(2**31 - 1, size=(len(steps), 2), dtype=np.int32),
+            legal=stored("legal_actions"),
+            bootstrap_legal=columns["legal_actions"][ends],
+            observations=seen(states) if self.with_observations else (),
+            candidates=stored("candidates"),
+            search_values=stored("search_value"),
+        )
+        for augmentation in self.augmentations:
+            augmentation(batch, rng)
+        return batch
+
+    def with_values(self, target: LearnedModel, batch: Batch) -> Batch:
+        """Adds the value targets z."""
+        shape, legal = batch.bootstrap_legal.shape, batch.bootstrap_legal
+        values = self.bootstrap(
+            target, merge_leading_axes(batch.bootstrap), tf.reshape(legal, [-1, shape[2]])
+        )
+        batch = batch._replace(values=value_targets(batch, tf.reshape(values, shape[:2])))
+        for revise in self.revisions:
+            batch = revise(target, batch)
+        return batch
 
 
 def value_targets(batch: Batch, bootstrap_values: tf.Tensor) -> tf.Tensor:

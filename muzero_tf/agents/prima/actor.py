@@ -6,7 +6,6 @@ from muzero_tf.agents.prima import tasks
 from muzero_tf.agents.prima.config import PrimaConfig
 from muzero_tf.agents.prima.operators import STEPS
 from muzero_tf.agents.prima.replay import Experience
-from muzero_tf.agents.prima.rollouts import Rollouts
 from muzero_tf.agents.prima.solver import PrimaSolver
 from muzero_tf.agents.prima.tree import Tree
 from muzero_tf.core.contract import ActorOutput, Evaluation, Scoring, TaskActor
@@ -18,7 +17,7 @@ class PrimaActor(TaskActor):
 
     def __init__(self, config: PrimaConfig) -> None:
         self._config, self._solver = config, PrimaSolver(config)
-        self._search = (Tree if config.value_tree else Rollouts)(self._solver.networks, config)
+        self._search = Tree(self._solver.networks, config)
 
     def collect(self, weights: Weights, rng: np.random.Generator) -> ActorOutput:
         config, segment = self._config, {}

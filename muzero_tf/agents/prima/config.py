@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from muzero_tf.agents.prima.operators import OPERATORS, STEPS
+from muzero_tf.agents.prima.operators import STEPS
 from muzero_tf.agents.prima.tasks import FEWEST_PEOPLE, TASKS, Task, probabilities, tasks_named
 from muzero_tf.config.options import option
 from muzero_tf.core.config import Pacing, TaskAgentConfig
@@ -11,8 +11,6 @@ from muzero_tf.core.config import Pacing, TaskAgentConfig
 @dataclasses.dataclass(frozen=True)
 class PrimaConfig(TaskAgentConfig):
     """Tasks, networks, warm-up, search and optimisers."""
-
-    RECIPES = ("value_tree",)
 
     max_env_steps: int = TaskAgentConfig.with_default("max_env_steps", 1_000_000)
     eval_every_steps: int = TaskAgentConfig.with_default("eval_every_steps", 32_768)
@@ -67,23 +65,12 @@ class PrimaConfig(TaskAgentConfig):
     priority_beta: float = option(1.0, "The importance weights' exponent.", at_least=0, at_most=1)
     priority_floor: float = option(0.01, "The lowest priority.", above=0)
 
-    value_tree: bool = option(
-        False,
-        "Search a tree over all remaining steps, guided by the value network, with no roll-outs.",
-        fixed=True,
-    )
     num_simulations: int = option(
-        len(OPERATORS) + 1,
+        50,
         "Simulations for the first move. The root's candidates take 11, and the rest go deeper.",
         at_least=1,
     )
     temperature: float = option(0.5, "Of the planner's draws in searched episodes.", at_least=0)
-    rollout_weight: float = option(
-        0.9,
-        "A leaf's value is this share a roll-out of the planner, and the rest the value network.",
-        at_least=0,
-        at_most=1,
-    )
     gain_scale: float = option(
         0.2, "An operator's logit moves by this times its gain in Q.", above=0
     )
@@ -111,12 +98,8 @@ class PrimaConfig(TaskAgentConfig):
         probabilities(self.task_probabilities, tasks_named(self.tasks))
 
     def unmet_needs(self) -> dict[str, tuple[str, ...]]:
-        needs: dict[str, tuple[str, ...]] = {}
-        if self.value_tree:
-            needs["--novalue_tree"] = ("rollout_weight",)
-        if not self.priority_alpha:
-            needs["--priority_alpha above 0"] = ("priority_beta", "priority_floor")
-        return needs
+        flags = ("priority_beta", "priority_floor")
+        return {} if self.priority_alpha else {"--priority_alpha above 0": flags}
 
     @property
     def chosen_tasks(self) -> tuple[Task, ...]:

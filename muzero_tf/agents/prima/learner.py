@@ -47,16 +47,13 @@ class PrimaLearner(Learner):
         self._planning_updates: int | None = None  # None during the warm-up.
         with strategy.scope():
             self.networks = self._new_networks()
+            value_rate = config.value_learning_rate or config.learning_rate
             parts = [
                 self._part(self.networks.reasoner, config.learning_rate),
                 self._part(self.networks.planner, config.planner_learning_rate),
-                self._part(
-                    self.networks.critic, config.value_learning_rate or config.learning_rate
-                ),
+                self._part(self.networks.critic, value_rate),
+                self._part(self.networks.flip_losses, value_rate),
             ]
-            if (flip_losses := self.networks.flip_losses) is not None:
-                rate = config.value_learning_rate or config.learning_rate
-                parts.append(self._part(flip_losses, rate))
             self.train_step = TrainStep(
                 strategy,
                 lambda batch, _: prima_loss(self.networks, config, batch),
@@ -163,17 +160,17 @@ class PrimaLearner(Learner):
 
     def set_state(self, state: State) -> None:
         self._online.write(state["online"])
-        self._optimizers.write(state["optimizer"])
+        self._optimizers.write({**self._new_optimizers, **state["optimizer"]})
         self._warmup.set_state(state["warmup"])
         self._task_updates = state["task_updates"].copy()
         self._planning_updates = state["planning_updates"]
         self._rng.bit_generator.state = state["rng"]
-        for name, priorities in state.get("priorities", {}).items():
+        for name, priorities in state["priorities"].items():
             self._replays[name].priorities = copy.deepcopy(priorities)
 
     def _new_networks(self) -> PrimaNetworks:
         rng = seeding.stream(self._seed, "init", self._warmup.attempt)
-        return PrimaNetworks(self._config.channels, rng, self._config.value_tree)
+        return PrimaNetworks(self._config.channels, rng)
 
     def _part(self, network: keras.Layer, rate: float) -> Optimized:
         config = self._config

@@ -53,7 +53,7 @@ def prima_loss(
         predicted = networks.value_logits(state, task, step, departures)
         value += _value_loss(predicted, searched.returns[:, step])
         errors.append(VALUE_SUPPORT.decode(tf.nn.softmax(predicted)) - searched.returns[:, step])
-        if config.value_tree and step < STEPS - 1:
+        if step < STEPS - 1:
             # The search asks for the value of plans that are never played.
             probe = searched.probes[:, step]
             departed = departures + _departures(step, probe, logits)

@@ -69,14 +69,14 @@ class FlipLosses(keras.Layer):
 class PrimaNetworks(keras.Model):
     """The networks, built and initialised from `rng`."""
 
-    def __init__(self, channels: int, rng: np.random.Generator, value_tree: bool = False) -> None:
+    def __init__(self, channels: int, rng: np.random.Generator) -> None:
         super().__init__(name="prima")
         self.channels = channels
         with layers.precision(mixed=False):
             self.reasoner = Reasoner(channels, rng)
             self.planner = Pooled(len(OPERATORS), rng, "planner")
             self.critic = Pooled(VALUE_SUPPORT.num_bins, rng, "critic")
-            self.flip_losses = FlipLosses() if value_tree else None
+            self.flip_losses = FlipLosses()
         # Set when the warm-up ends. It travels with the weights, and tells actors to search.
         self.planning = self.add_weight((), "zeros", trainable=False, name="planning")
         blank = encode(TASKS[0], np.zeros((1, 3, 3), bool))
@@ -99,6 +99,6 @@ class PrimaNetworks(keras.Model):
     ) -> tf.Tensor:
         """`[B, bins]` on `VALUE_SUPPORT`. `departures` are those of `FlipLosses`."""
         logits = self.critic(state, tf.convert_to_tensor(task * STEPS + step))
-        if self.flip_losses is None or departures is None:
+        if departures is None:
             return logits
         return logits + self.flip_losses(tf.convert_to_tensor(task), departures)

@@ -1,6 +1,6 @@
 """One task's replay: many instances to learn answers from, and a few searched episodes."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,15 +21,15 @@ class Searched(NamedTuple):
         plan: `[B, STEPS, 10]` the operators that were run.
         gains: `[B, STEPS, 10]` what the search found each operator to be worth.
         returns: `[B, STEPS]` the rewards from each step on.
-        probes: with `--value_tree`, `[B, STEPS, 10]` a candidate that was searched but not played.
+        probes: `[B, STEPS, 10]` a candidate that was searched but not played.
         probe_returns: `[B, STEPS]` the rewards that the search found to follow it.
     """
 
     plan: np.ndarray
     gains: np.ndarray
     returns: np.ndarray
-    probes: Any = ()
-    probe_returns: Any = ()
+    probes: np.ndarray
+    probe_returns: np.ndarray
 
 
 class Experience(NamedTuple):
@@ -49,7 +49,7 @@ class Sample(NamedTuple):
     slots: np.ndarray  # [B], each row's place in its ring.
 
 
-def _columns(n: int, value_tree: bool) -> tuple[dict[str, Column], dict[str, Column]]:
+def _columns(n: int) -> tuple[dict[str, Column], dict[str, Column]]:
     instance = {
         "task": Column((), np.int32),
         "colours": Column((n, NUM_COLOURS), np.bool_),
@@ -57,8 +57,7 @@ def _columns(n: int, value_tree: bool) -> tuple[dict[str, Column], dict[str, Col
     }
     plan, returns = Column((STEPS, len(OPERATORS)), np.bool_), Column((STEPS,), np.float32)
     episode = {"plan": plan, "gains": Column(plan.shape, np.float32), "returns": returns}
-    probes = {"probes": plan, "probe_returns": returns} if value_tree else {}
-    return instance, instance | episode | probes
+    return instance, instance | episode | {"probes": plan, "probe_returns": returns}
 
 
 class TaskReplay:
@@ -70,7 +69,7 @@ class TaskReplay:
 
     def __init__(self, n: int, config: PrimaConfig) -> None:
         self._config = config
-        instance, episode = _columns(n, config.value_tree)
+        instance, episode = _columns(n)
         self.instances, self.episodes = Table(_INSTANCES, instance), Table(_EPISODES, episode)
         self._rings = {"episodes": self.episodes, "instances": self.instances}
         self.priorities = {name: np.ones(ring.capacity) for name, ring in self._rings.items()}
@@ -78,7 +77,7 @@ class TaskReplay:
     @staticmethod
     def size(n: int) -> int:
         """In bytes, when full."""
-        instance, episode = map(row_bytes, _columns(n, value_tree=True))
+        instance, episode = map(row_bytes, _columns(n))
         return _INSTANCES * instance + _EPISODES * episode
 
     def add(self, experience: Experience) -> None:

@@ -46,7 +46,7 @@ class PrimaSolver(Solver):
 
     def __init__(self, config: PrimaConfig) -> None:
         self._config = config
-        self.networks = PrimaNetworks(config.channels, np.random.default_rng(0), config.value_tree)
+        self.networks = PrimaNetworks(config.channels, np.random.default_rng(0))
         self.set_weights = VariableSet(self.networks.weights).write
         self.variables = [variable.value for variable in self.networks.variables]
 

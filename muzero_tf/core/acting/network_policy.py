@@ -31,7 +31,7 @@ class NetworkPolicy(Policy):
     """Its memory is the last `history` frames of each leaf, and then the actions."""
 
     def __init__(self, network: keras.Model, spec: EnvSpec, config: EnvAgentConfig) -> None:
-        self._spec, self._history = spec, config.history
+        self.spec, self._history = spec, config.history
         self.value_offset = config.value_offset
         self._variables = VariableSet(network.weights)
         self.variables = [variable.value for variable in network.variables]
@@ -42,7 +42,7 @@ class NetworkPolicy(Policy):
         self._sampler: Sampler | None = None
 
     def sampler(self) -> "Sampler":
-        self._sampler = self._sampler or Sampler(self, self._spec)
+        self._sampler = self._sampler or Sampler(self, self.spec)
         return self._sampler
 
     def set_weights(self, weights: Weights) -> None:
@@ -52,7 +52,7 @@ class NetworkPolicy(Policy):
 
     def initial_memory(self, batch_size: int) -> tuple[np.ndarray, ...]:
         """No past frames yet."""
-        return blank_memory(self._spec, self._history, batch_size)
+        return blank_memory(self.spec, self._history, batch_size)
 
     def step(
         self,

@@ -24,6 +24,8 @@ def augment(
         shift: the most pixels to move by, along each axis. The edge is repeated.
         intensity: brightness is multiplied by `1 + intensity * z`, z normal and clipped to ±2.
     """
+    if not (shift or intensity):
+        return history
     uniform = tf.random.stateless_uniform([3, history.frames[0].shape[0], 1], seed)
     offsets = tf.cast(uniform[:2] * (2 * shift + 1), tf.int32) - shift  # [2, B, 1]
     gain = 1 + intensity * tf.clip_by_value(tf.math.ndtri(uniform[2]), -2.0, 2.0)

@@ -108,8 +108,10 @@ class ReplayLearner(Learner):
         }
 
     def set_state(self, state: State) -> None:
+        """An optimiser whose state is empty starts anew."""
         for name, variables in self._variables.items():
-            variables.write(state[name])
+            if state[name]:
+                variables.write(state[name])
         self.replay.set_state(state["replay"])
         self._rng.bit_generator.state = state["rng"]
 

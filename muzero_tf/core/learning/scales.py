@@ -43,6 +43,10 @@ class LeafScale(keras.Layer):
         self.statistics = {
             x: self.add_weight(shape, "zeros", trainable=False, name=x) for x in names
         }
+        # Where an input stops being linear, and how much of its logarithm counts beyond that. The
+        # networks' weights depend on both, so they are saved with them.
+        first = keras.initializers.Constant([_LINEAR_RANGE, 1.0])
+        self.bend = self.add_weight((2,), first, trainable=False, name="bend")
         self.built = True
 
     def update(self, values: tf.Tensor) -> tf.Tensor:
@@ -84,20 +88,16 @@ class LeafScale(keras.Layer):
 
     def standardize(self, values: tf.Tensor) -> tf.Tensor:
         """`[..., *shape]` floats, which `features.as_vector` turns into the network's inputs."""
-        s = self.statistics
-        centred, std = (
-            tf.cast(values, tf.float32) - (s["origin"] + s["mean"]),
-            tf.sqrt(s["variance"]),
-        )
+        s, (limit, tail) = self.statistics, tf.unstack(self.bend)
+        centred = tf.cast(values, tf.float32) - (s["origin"] + s["mean"])
+        std = tf.sqrt(s["variance"])
         if self._leaf.dtype == "uint8":
             z = centred / tf.maximum(tf.maximum(std, s["largest"] / _BYTE_RANGE), 1e-3)
-            z = tf.clip_by_value(z, -_LINEAR_RANGE, _LINEAR_RANGE)
+            z = tf.clip_by_value(z, -limit, limit)
         else:
             z = tf.clip_by_value(portable.divide_no_nan(centred, std), -1e30, 1e30)
-            excess = tf.maximum(tf.abs(z) - _LINEAR_RANGE, 0)
-            z = tf.clip_by_value(z, -_LINEAR_RANGE, _LINEAR_RANGE) + tf.sign(z) * portable.log1p(
-                excess
-            )
+            excess = tf.maximum(tf.abs(z) - limit, 0)
+            z = tf.clip_by_value(z, -limit, limit) + tail * tf.sign(z) * portable.log1p(excess)
         # An entry that has never varied is not 0, since a network learns little from all zeros.
         z = tf.where(std > 0, z, 1 / math.sqrt(math.prod(self._leaf.shape)))
         return z / np.resize(np.array(self._leaf.scale, np.float32), self._leaf.shape)
@@ -108,6 +108,11 @@ class RewardUnit(keras.Layer):
 
     It is settled by the warm-up, or else by the first segment with a reward, and never moves under
     values that were learned in it.
+
+    Attributes:
+        size: the unit.
+        density: the share of rewards that are not 0.
+        largest: the two largest sizes so far. The second is one that no single outlier can raise.
     """
 
     def __init__(self, warmup_steps: int) -> None:
@@ -117,6 +122,7 @@ class RewardUnit(keras.Layer):
         self.steps = self.add_weight((), "zeros", trainable=False, name="steps")
         self.size = self.add_weight((), "ones", trainable=False, name="size")
         self.density = self.add_weight((), "zeros", trainable=False, name="density")
+        self.largest = self.add_weight((2,), "zeros", trainable=False, name="largest")
         self.built = True
 
     def update(self, rewards: tf.Tensor) -> tf.Tensor:
@@ -127,30 +133,22 @@ class RewardUnit(keras.Layer):
         self.counts.assign_add(unsettled * tf.reduce_sum(tf.cast(sizes >= powers, tf.float32), 0))
         self.steps.assign_add(unsettled * sizes.shape[0])
         quartile = tf.reduce_max(tf.where(self.counts > 0.75 * self.counts[0], powers, 0.0))
-        self.size.assign(tf.where(quartile > 0, quartile, 1.0))
+        self.size.assign(tf.where(unsettled * quartile > 0, quartile, self.size))
+        self.largest.assign(tf.math.top_k(tf.concat([self.largest, sizes[:, 0]], 0), 2).values)
         self.density.assign(self.counts[0] / self.steps)
         return _wildest(tf.where(tf.abs(rewards) > _WARNING_RATIO * self.size, rewards, 0.0))
 
 
 class Scales(keras.Layer):
-    """All of one agent's statistics.
-
-    Attributes:
-        reward_unit: its `size` is the unit of rewards, and its `density` the share that are not 0.
-    """
+    """All of one agent's statistics."""
 
     def __init__(
-        self,
-        spec: EnvSpec,
-        grid: tuple[int, int] | None,
-        *,
-        observations: bool,
-        warmup_steps: int = 0,
+        self, spec: EnvSpec, grid: tuple[int, int] | None, *, observations: bool, warmup: int = 0
     ) -> None:
         """Leaves of the size `grid` are pictures. Without `observations`, no leaf is scaled."""
         super().__init__(name="scales", dtype="float32")
         with keras.name_scope(self.name):
-            self.reward_unit = RewardUnit(warmup_steps)
+            self.reward_unit = RewardUnit(warmup)
             self.leaves = {
                 str(i): LeafScale(leaf, grid is not None and leaf.grid == grid, f"leaf_{i}")
                 for i, leaf in enumerate(spec.leaves)

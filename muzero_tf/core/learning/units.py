@@ -8,23 +8,17 @@ import numpy as np
 
 from muzero_tf.networks.weights import Weights
 
-_OF_REWARDS = ("fixed_unit", "reward_unit", "returns")
+_OF_REWARDS = ("fixed_unit", "returns")
 _SAME_UNIT = 4  # A unit of rewards that is within this factor of the old one is as good.
 _SAME_MEAN, _SAME_DEVIATION = 3, 10  # In old deviations, and as a factor.
 
 
 def with_new_rewards(old: Weights, measured: Weights) -> Weights:
     """Values keep their size in units, so they are rescaled along with the rewards."""
-    for path in old.keys() & measured.keys():
-        if path.endswith(("fixed_unit/size", "reward_unit/mean")):
-            group = path.rpartition("/")[0]
-            has_rewards = measured.get(f"{group}/density", measured[path]) > 0
-            if (
-                has_rewards
-                and not old[path] / _SAME_UNIT <= measured[path] <= old[path] * _SAME_UNIT
-            ):
-                return {**old, **{k: x for k, x in measured.items() if _is_of_rewards(k)}}
-    return old
+    size, density = "scales/fixed_unit/size", "scales/fixed_unit/density"
+    if not measured.get(density) or 1 / _SAME_UNIT <= measured[size] / old[size] <= _SAME_UNIT:
+        return old
+    return {**old, **{k: x for k, x in measured.items() if _is_of_rewards(k)}}
 
 
 def with_new_observations(old: Weights, measured: Weights, only: str = "") -> Weights:

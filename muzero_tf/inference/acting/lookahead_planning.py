@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from muzero_tf.agents.lookahead.foresight import Foresight
 from muzero_tf.agents.lookahead.planner import Lines
 from muzero_tf.agents.lookahead.policy import LookaheadPolicy
 from muzero_tf.compat.tracing import Compiled
@@ -14,6 +13,7 @@ from muzero_tf.core.contract import Decision
 from muzero_tf.envs.simulators.borrowing import Borrower
 from muzero_tf.envs.simulators.choice import make_simulator
 from muzero_tf.envs.spaces import Observation
+from muzero_tf.inference.acting.foresight import Foresight
 from muzero_tf.inference.acting.planning import Plan, PlannedStep
 
 _DRAWS = 16  # Of the simulator's dice, for each action.
@@ -29,7 +29,7 @@ class LookaheadPlanner:
         """The planner's lines, and what the model expects of the chosen move."""
         lines = self._foresight.lines(observation, legal, memory)
         steps = self._foresight.line(observation, memory, lines.action)
-        draws = self._policy.planner.draws if self._policy.plans else 0
+        draws = self._policy.planner.rollouts.draws if self._policy.plans else 0
         return self._as_plan(lines, steps, draws, observation, legal, memory)
 
     def _as_plan(

@@ -5,27 +5,23 @@ from typing import Any
 import numpy as np
 
 from muzero_tf import seeding
-from muzero_tf.agents.muzero.extensions.simulator_acting import (
-    Seen,
-    SimulatingPolicy,
-    SimulatorPlayer,
-)
+from muzero_tf.agents.muzero.policy import MuZeroPolicy
+from muzero_tf.agents.muzero.variants.simulator import Network, SimulatorPlayer
+from muzero_tf.core.acting.true_model import Seen
 from muzero_tf.core.contract import Policy
 from muzero_tf.envs.simulators.borrowing import Borrower
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.errors import UserError
-from muzero_tf.inference.acting.planning import Plan, PlannedStep
-
-_LONGEST_LINE = 10
+from muzero_tf.inference.acting.planning import LONGEST_LINE, Plan, PlannedStep
 
 
 class SimulatorPlanner:
     """Each method takes the simulator, and a batch of one that shows the state it is in."""
 
     def __init__(self, policy: Policy, action_repeat: int = 1) -> None:
-        if not isinstance(policy, SimulatingPolicy):
+        if not isinstance(policy, MuZeroPolicy):
             raise UserError("simulator needs MuZero's search. This agent acts without one.")
-        self._policy, self._spec = policy, policy.algorithm.spec
+        self._network, self._spec = Network(policy), policy.spec
         self._borrower = Borrower(self._spec, action_repeat)
 
     def player(
@@ -38,7 +34,7 @@ class SimulatorPlanner:
     ) -> SimulatorPlayer:
         """What searches that simulator, in so many rows at once."""
         environment = self._borrower.borrow(simulator, tuple(x[0] for x in observation), legal[0])
-        return SimulatorPlayer(self._policy, [environment] * rows, sample)
+        return SimulatorPlayer(self._network, [environment] * rows, sample)
 
     def plan(
         self, simulator: Any, observation: Observation, legal: np.ndarray, memory: tuple
@@ -47,7 +43,7 @@ class SimulatorPlanner:
         seen, player = Seen(observation, legal, memory), self.player(simulator, observation, legal)
         result: Any = player.step(*seen, seeding.greedy_seed(), explore=False).analysis
         chosen, visits, q = result.action[0], result.visit_counts[0], result.q_values[0]
-        steps = player.search.forest.line(player.search.roots[0], chosen, _LONGEST_LINE)
+        steps = player.search.forest.line(player.search.roots[0], chosen, LONGEST_LINE)
         line = [PlannedStep(self._spec.decode_action(x), float(reward)) for x, reward in steps]
         if self._spec.action_vector:
             return Plan(line[0].action, float(q[chosen]), None, None, line)

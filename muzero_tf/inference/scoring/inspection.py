@@ -9,8 +9,6 @@ import numpy as np
 
 from muzero_tf import files, seeding
 from muzero_tf.agents.lookahead.policy import LookaheadPolicy
-from muzero_tf.agents.muzero.diagnostics import explanation
-from muzero_tf.agents.muzero.diagnostics.search_tree import search_tree
 from muzero_tf.agents.muzero.policy import MuZeroPolicy
 from muzero_tf.core.acting import evaluator
 from muzero_tf.envs.opponents.players import Opponent
@@ -20,7 +18,8 @@ from muzero_tf.envs.vector.batch import SerialBatch
 from muzero_tf.envs.vector.recording import Recording, RecordingBatch
 from muzero_tf.errors import UserError
 from muzero_tf.inference.config import EvaluateConfig
-from muzero_tf.inference.scoring import lookahead_explanation
+from muzero_tf.inference.scoring import explanation, lookahead_explanation
+from muzero_tf.inference.scoring.search_tree import search_tree
 from muzero_tf.inference.snapshot import EnvSnapshot
 from muzero_tf.reporting import figures, model_plots
 from muzero_tf.reporting.frames import drawing
@@ -101,7 +100,7 @@ def _explain(
         assert isinstance(policy, MuZeroPolicy)
         seen = explanation.histories(episode, policy.initial_memory(1))
         legal = episode.states[at].legal_actions
-        root, chosen = search_tree(policy.algorithm, policy.model, seen[at], legal)
+        root, chosen = search_tree(policy, seen[at], legal)
         beliefs = explanation.beliefs(policy.model, episode, seen, at)
 
     def name_action(action: Any) -> str:

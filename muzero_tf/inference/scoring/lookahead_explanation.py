@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from muzero_tf.agents.lookahead.foresight import Foresight, Future
 from muzero_tf.agents.lookahead.policy import LookaheadPolicy
-from muzero_tf.agents.muzero.diagnostics import explanation
-from muzero_tf.agents.muzero.diagnostics.search_tree import TreeNode
 from muzero_tf.envs.vector.recording import Recording
+from muzero_tf.inference.acting.foresight import Foresight, Future
+from muzero_tf.inference.scoring import explanation
+from muzero_tf.reporting.model_plots import Beliefs, TreeNode
 
 _MOST_LINES = 12
 
 
 def explain(
     policy: LookaheadPolicy, episode: Recording, at: int
-) -> tuple[TreeNode, np.ndarray, explanation.Beliefs]:
+) -> tuple[TreeNode, np.ndarray, Beliefs]:
     """The plan at step `at` as a tree, its move, and the model against the episode."""
     foresight, seen = Foresight(policy), []
     histories = explanation.histories(episode, policy.initial_memory(1))
@@ -52,7 +52,7 @@ def _tree(
 
     def add(parent: TreeNode, action: np.ndarray, reward: float, q: float) -> TreeNode:
         node = TreeNode((q - reward) / discount, action, reward, discount, parent=parent)
-        node.visits = policy.planner.draws
+        node.visits = policy.planner.rollouts.draws
         return parent.children.setdefault(action.tobytes(), node)
 
     node, q = root, lines.value

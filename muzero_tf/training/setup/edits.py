@@ -1,5 +1,6 @@
 """What someone has changed by hand in a run's `config.flags`."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,11 +9,14 @@ from muzero_tf.agents import registry
 from muzero_tf.config import flagfile
 from muzero_tf.config.options import as_text
 from muzero_tf.errors import UserError
+from muzero_tf.storage import migrations
 from muzero_tf.storage.run_directory import RunDirectory
 from muzero_tf.training.config import RunConfig
 from muzero_tf.training.setup import trust
 from muzero_tf.training.setup.request import parsed_lines
 from muzero_tf.training.setup.settings import UNSTORED, require_trust
+
+_log = logging.getLogger(__name__)
 
 
 def edited_flags(directory: RunDirectory, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -30,8 +34,12 @@ def edited_flags(directory: RunDirectory, given: Mapping[str, Any]) -> dict[str,
     options = RunConfig.options() | registry.config_type(stored["agent"]).options()
     edits = {}
     with files.explaining("read", path):
-        lines = [(line, directory.path) for line in flagfile.read(path)]
-    for name, (value, origin) in parsed_lines(lines, options).items():
+        lines, note = migrations.upgraded_lines(flagfile.read(path))
+    if note:
+        _log.info("%s", note)
+    for name, (value, origin) in parsed_lines(
+        [(x, directory.path) for x in lines], options
+    ).items():
         before = stored.get(name, options[name].default)
         if value == before or name in given:
             continue

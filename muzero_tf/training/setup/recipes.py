@@ -8,16 +8,20 @@ from muzero_tf.config.options import Sourced
 from muzero_tf.core.config import AgentConfig, EnvAgentConfig
 from muzero_tf.envs.survey import Survey
 from muzero_tf.errors import UserError
-from muzero_tf.storage import migrations
+from muzero_tf.storage.migrations import retired
 from muzero_tf.training.config import RunConfig
 
 COMPLETE = "no recipe applies, because --config sets every flag"
+# Every `config.flags` sets all of these, and a file written by hand has no reason to.
+_ALWAYS_STORED = {"actor_gpus", "profile_at_step", "cpu_replicas", "tpu", "check_memory"}
+_REMEASURED = ("reward_offset", "offset_steps")  # A warm start works them out for its own task.
 _PASSES, _FEWEST_UPDATES, _MOST_UPDATES = 32, 2000, 100_000  # Over a dataset, before play.
 
 
 def read(name: str, config_type: type[AgentConfig]) -> dict[str, Sourced]:
     """The flags that one recipe sets. The value `auto` is left for `defaults` to work out."""
     if name not in config_type.RECIPES:
+        retired.refuse_recipe(name)
         known = ", ".join(("auto", "none", *config_type.RECIPES))
         raise UserError(f"There is no --recipe={name} for this --agent. Its recipes are: {known}.")
     options = RunConfig.options() | config_type.options()
@@ -41,18 +45,19 @@ def defaults(
     Each wins over those before it. The entry `recipe` says which was taken, and why.
     """
     recipe, reason = given.get("recipe", "auto"), "it was asked for"
-    if migrations.is_stored_config(given):
+    if given.keys() >= _ALWAYS_STORED:
         recipe = "none" if recipe == "auto" else recipe
         return {"recipe": Sourced(recipe, COMPLETE)}
     if recipe == "auto" and "recipe" in inherited:
         recipe, reason = inherited["recipe"].value, f"{inherited['recipe'].origin} took it"
     if recipe == "auto":
-        recipe, reason = config_type.recipe_for(survey, given)
+        recipe, reason = config_type.choose_recipe(survey.spec, given)
     found = {
         name: Sourced(value, "worked out from the environment")
         for name, value in config_type.worked_out(survey.spec).items()
     }
-    found |= _declared(config_type, [] if recipe == "none" else recipe.split(",")) | dict(inherited)
+    declared = _declared(config_type, [] if recipe == "none" else recipe.split(","))
+    found |= declared | dict(inherited) | {k: declared[k] for k in _REMEASURED if k in declared}
     for name, (value, origin) in found.items():
         if value == "auto" and (name not in given or (name, given[name]) == ("max_env_steps", 0)):
             found[name] = Sourced(config_type.fitted(name, survey), f"worked out for {origin}")
@@ -66,11 +71,9 @@ def defaults(
 def for_own_tasks(
     config_type: type[AgentConfig], given: Mapping[str, Any], inherited: Mapping[str, Sourced]
 ) -> dict[str, Sourced]:
-    """As `defaults`, for an agent that takes no environment."""
+    """As `defaults`, for an agent that takes no environment and so has no recipe to choose."""
     recipe = given.get("recipe", "auto")
-    if migrations.is_stored_config(given) or recipe == "none":
-        return dict(inherited)
-    names = config_type.RECIPES if recipe == "auto" else recipe.split(",")
+    names = [] if recipe in ("auto", "none") else recipe.split(",")
     return _declared(config_type, names) | dict(inherited)
 
 

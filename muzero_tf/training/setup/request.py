@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -12,8 +13,11 @@ from muzero_tf.config import flagfile, presets
 from muzero_tf.config.options import Option, Options, Sourced, option, unknown_flag, values_of
 from muzero_tf.envs import arguments
 from muzero_tf.errors import UserError
+from muzero_tf.storage import migrations
 from muzero_tf.storage.run_directory import RunDirectory
 from muzero_tf.training.setup.settings import all_options, require_trust
+
+_log = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,8 +41,8 @@ def train_options() -> dict[str, Option]:
 def parse(flags: Mapping[str, Any]) -> dict[str, Sourced]:
     """Converts and checks each flag, which nothing does again."""
     own = {name: value for name, value in flags.items() if name != "config"}
-    lines = presets.read_config(flags["config"]) if flags.get("config") else []
     agent = own.get("agent")
+    lines = _config_lines(flags["config"], agent) if flags.get("config") else []
     for line, _ in [] if agent else lines:
         with _naming(line):
             agent = registry.read_name(line.text) if line.name == "agent" else agent
@@ -77,6 +81,17 @@ def read_config(config: str | os.PathLike) -> dict[str, Any]:
     return resolve({"config": config})
 
 
+def _config_lines(
+    config: str | os.PathLike, agent: object
+) -> list[tuple[flagfile.Assignment, Path]]:
+    lines = presets.read_config(config)
+    folders = {line.origin: folder for line, folder in lines}
+    upgraded, note = migrations.upgraded_lines([line for line, _ in lines], agent)
+    if note:
+        _log.warning("%s", note)
+    return [(line, folders.get(line.origin, Path())) for line in upgraded]
+
+
 def _stored_agent(flags: Mapping[str, Any]) -> str | None:
     """That of the run being resumed or started from, if it is needed to make sense of a flag."""
     if flags.keys() <= all_options().keys():
@@ -112,5 +127,6 @@ def _bare(name: str, options: Mapping[str, Option]) -> tuple[str, bool]:
 
 def _parsed(name: str, value: Any, options: Mapping[str, Option]) -> Any:
     if name not in options:
+        migrations.retired.refuse_flag(name)
         raise UserError(unknown_flag(name, options))
     return options[name].parse(value)

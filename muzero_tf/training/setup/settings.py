@@ -118,9 +118,7 @@ class Settings:
         agent = given.get("agent", stored["agent"])
         own = RunConfig.options() | registry.config_type(agent).options()
         origins = dict.fromkeys(stored, "the stored run")
-        # A run from before there were recipes may be resumed with a preset that now names one.
-        recipe = stored.get("recipe", "none")
-        stored = migrations.completed({"recipe": given.get("recipe", recipe), **stored}, own)
+        recipe, stored = stored["recipe"], migrations.completed(stored, own)
         if refused := [
             change
             for name, change in changes(stored, given).items()
@@ -184,6 +182,8 @@ def refuse_unused(values: Mapping[str, Any]) -> None:
     run = RunConfig.from_values(values)
     agent_type = registry.config_type(run.agent)
     if unused := values.keys() - run.options().keys() - agent_type.options().keys():
+        for name in unused:
+            migrations.retired.refuse_flag(name)
         flags = ", ".join(f"--{name}" for name in sorted(unused))
         users = [name for name, kind in registry.CONFIGS.items() if unused <= kind.options().keys()]
         advice = f" Use --agent={' or '.join(users)}, or leave that out." if users else ""
@@ -226,5 +226,7 @@ def changes(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, st
     return {
         name: f"--{name}={as_text(value)} (was {as_text(stored[name]) or 'empty'})"
         for name, value in given.items()
-        if name in stored and value != stored[name] and (name, value) != ("recipe", "auto")
+        if name in stored
+        and value != stored[name]
+        and not (name == "recipe" and "auto" in (value, stored[name]))
     }

@@ -46,13 +46,11 @@ def _is_in_replay(
     directory: RunDirectory, config: Any, spec: EnvSpec, episodes: list[dict[str, Any]]
 ) -> bool:
     """Whether replay began with these logs, as far as play has not overwritten them."""
-    state = directory.checkpoints.read_latest(
-        ("format_version", "env_steps", "blocks", "tails"), warn=False
-    )
+    state = directory.checkpoints.read_latest(("env_steps", "blocks", "tails"), warn=False)
     if "replay" not in state["tails"]:
         return True
     has_masks = any(not rows["legal_actions"].all() for _, rows in _stored_rows(directory, state))
-    if not has_masks:  # An earlier release dropped them all if the first step had none.
+    if not has_masks:  # Then the logs' masks had no part in the run.
         episodes = [x | {"infos": x["infos"] | {"action_mask": None}} for x in episodes]
     table, stop = _as_rows(episodes, config, spec), 0
     for start, rows in _stored_rows(directory, state):

@@ -16,6 +16,7 @@ from muzero_tf.config import flagfile
 from muzero_tf.config.options import as_text
 from muzero_tf.envs.adapters import old_gym
 from muzero_tf.errors import UserError
+from muzero_tf.storage import migrations
 from muzero_tf.storage.run_directory import RunDirectory
 from muzero_tf.training.config import RunConfig
 
@@ -27,7 +28,10 @@ def require_shown(stored: Mapping[str, Any], given: Collection[str], run: RunDir
     if not _has_config(run):
         return
     with files.explaining("read", run.config):
-        lines = {line.name: line.text or "" for line in flagfile.read(run.config)}
+        lines = {
+            line.name: line.text or ""
+            for line in migrations.upgraded_lines(flagfile.read(run.config))[0]
+        }
     for name in (name for name in _NAMING_CODE if name not in given):
         shown, held = lines.get(name, "muzero" if name == "agent" else ""), stored.get(name, "")
         if shown != held and not (name.endswith("kwargs") and _same_kwargs(name, shown, held)):

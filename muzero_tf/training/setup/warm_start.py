@@ -73,7 +73,6 @@ class WarmStart:
         stored = migrations.completed(
             self.flags, registry.config_type(self.flags["agent"]).options()
         )
-        stored.setdefault("recipe", "none")
         options = {k: x for k, x in config_type.options().items() if k in stored.keys() - _BUDGETS}
         if stored["max_env_steps"] == 0:  # Its reports were spaced for logs.
             options.pop("eval_every_steps", None)
@@ -82,14 +81,11 @@ class WarmStart:
             taken = {name: stored[name] for name in (*options, "recipe")}
         else:
             asked = [] if recipe in ("auto", "none") else recipe.split(",")
-            known = [x.strip() for x in asked if x.strip() in getattr(config_type, "RECIPES", ())]
+            known = [x.strip() for x in asked if x.strip() in config_type.RECIPES]
             own = {line.name for name in known for line in presets.read_recipe(name)}
             taken = {k: stored[k] for k, x in options.items() if x.fixed and k not in own}
         if stored.get("num_envs") == 1 or (self.spec and self.spec.vector_size):
             taken.pop("num_envs", None)  # That was the old environment's doing.
-        if stored.get("robust_scales") and stored["recipe"] != "none":
-            for name in ("reward_offset", "offset_steps"):  # The recipe works them out again.
-                taken.pop(name, None)
         warm = {k: Sourced(x, _WARM) for k, x in config_type.for_warm_start(taken).items()}
         return {name: self._sourced(value) for name, value in taken.items()} | warm
 

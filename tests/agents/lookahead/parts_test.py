@@ -6,13 +6,15 @@ import pytest
 import tensorflow as tf
 from gymnasium import spaces
 
-from muzero_tf.agents.lookahead import planner, value_heads
+from muzero_tf.agents.lookahead import planner
 from muzero_tf.agents.lookahead.actor import ActionHead
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.lookahead.networks import Networks
 from muzero_tf.agents.lookahead.world_model import Luck, Numbers, Outcome
 from muzero_tf.envs.spaces import Leaf
 from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.errors import UserError
+from muzero_tf.networks import value_heads
 from muzero_tf.networks.distributions import Categorical
 from muzero_tf.networks.weights import VariableSet
 
@@ -85,17 +87,19 @@ class Scripted(Networks):
     """Its critic knows nothing, and its policy takes the first legal action or the middle one."""
 
     def script(self, step, mask=None):
-        self.imagine = lambda history, action, luck: step(history.frames[0][:, -1, 0], action, luck)
-        self.imagined_mask = lambda history: mask and mask(history.frames[0][:, -1, 0])
+        def imagined(state, action, luck):
+            seen, reward, goes_on = step(state.observation[0][:, 0], action, luck)
+            return self.root(seen, mask and mask(seen[0][:, 0]), ()), reward, goes_on
+
+        self.step = imagined
         return self
 
 
-def plan(actions, step, mask=None, legal=(True,), horizon=2, **flags):
-    config = LookaheadConfig(hidden_size=4, head_size=4, model_size=4, discount=0.5, **flags)
+def plan(actions, step, mask=None, legal=(True,), kind=LookaheadConfig, **flags):
+    config = kind(horizon=2, hidden_size=4, head_size=4, model_size=4, discount=0.5, **flags)
     networks = Scripted(config, spec_of(actions, bool(mask)), np.random.default_rng(0))
-    lines = planner.Planner(networks.script(step, mask), config, horizon).plan(
-        (tf.zeros((1, 1)),), tf.constant([legal]), (), horizon
-    )
+    root = networks.root((tf.zeros((1, 1)),), tf.constant([legal]), ())
+    lines = planner.Planner(networks.script(step, mask), config).plan(root, 2)
     return planner.Lines(*(x.numpy()[0] for x in lines))
 
 
@@ -143,3 +147,32 @@ def test_a_plan_moves_quantities_to_where_they_pay_later():
         return Outcome((action,), -tf.abs(at - 0.7), tf.ones_like(at))
 
     assert plan(spaces.Box(0, 1, (1,)), step).action[0] == pytest.approx(0.7, abs=0.05)
+
+
+def pays_for_going_up(at, action, luck):
+    taken = tf.cast(action, tf.float32)
+    return Outcome((taken[:, None],), taken + tf.where(taken > at, at, 0.0), tf.ones_like(at))
+
+
+class EveryPair(LookaheadConfig):
+    def make_planner(self, model):
+        pairs = tf.constant([[[a, b] for a in range(3) for b in range(3)]])
+        return lambda root, horizon: (pairs[..., 0], model.returns(root, pairs, horizon)[0])
+
+
+@pytest.mark.parametrize(("legal", "chosen", "value"), [(True, 2, 3.0), (False, 1, 2.5)])
+def test_a_subclass_s_planner_plays_its_best_legal_line(legal, chosen, value):
+    def mask(at):
+        return tf.ones((len(at), 3), tf.bool)
+
+    lines = plan(spaces.Discrete(3), pays_for_going_up, mask, (True, True, legal), EveryPair)
+    assert (lines.action, lines.value) == (chosen, pytest.approx(value))
+
+
+def test_a_planner_that_returns_other_shapes_is_named():
+    class Flat(LookaheadConfig):
+        def make_planner(self, model):
+            return lambda root, horizon: (model.policy(root), tf.zeros(1))
+
+    with pytest.raises(UserError, match="must return first actions"):
+        plan(spaces.Discrete(3), pays_for_going_up, legal=(True,) * 3, kind=Flat)

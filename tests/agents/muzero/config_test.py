@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from muzero_tf.agents.muzero.extensions.config import MuZeroConfig
+from muzero_tf.agents.muzero.variants.config import MuZeroConfig
 from muzero_tf.errors import UserError
 from muzero_tf.training.setup.settings import Settings
 from tests.agents.muzero.tiny import VECTOR, spec_of, tiny_agent

@@ -30,16 +30,16 @@ class ScalarNetworks:
 
     def __init__(self, *reading):
         self.shifts = tf.Variable(tf.zeros(K + 1))
-        self._reading = reading
+        self._reading, self.heads = reading, {}
 
-    def preprocess(self, history):
+    def standardize(self, history):
         return history
 
-    def reward_scale(self):
+    def reward_unit(self):
         return tf.ones(())
 
-    def representation(self, frames, actions):
-        return frames[0][:, -1] + self.shifts[0]
+    def training_state(self, history, seed):
+        return history.frames[0][:, -1] + self.shifts[0]
 
     def dynamics(self, state, action):
         return state + tf.gather(self.shifts, action + 1)[:, None]
@@ -48,7 +48,7 @@ class ScalarNetworks:
         return self._logits("policy", state), self._logits("value", state)
 
     def outcome_logits(self, state):
-        return {"reward": self.reward_logits(state)}
+        return self.reward_logits(state), None
 
     def reward_logits(self, state):
         return self._logits("reward", state)
@@ -71,28 +71,31 @@ def batch_of(observations=(0.0,), weights=(1.0,), real=K + 1, known=K + 1):
         in_episode=tf.sequence_mask([real] * size, K + 1),
         value_mask=tf.sequence_mask([known] * size, K + 1),
         weights=tf.constant(weights),
-        extras={},
+        seeds=tf.zeros((size, 2), tf.int32),
+        legal=None,
+        bootstrap_legal=None,
     )
 
 
 def differentiate(networks, batch, value_weight=1.0, values=None, **flags):
     """The learner's loss on `batch`, with the given value targets."""
     values = tf.fill(batch.value_mask.shape, HIGH) if values is None else values
-    algorithm = tiny_agent(value_loss_weight=value_weight, **flags).algorithm
-    vars(algorithm)["make_targets"] = lambda _, batch: batch._replace(values=values)
-    learner = SimpleNamespace(_algorithm=algorithm, online=networks, target=networks)
+    loss = tiny_agent(value_loss_weight=value_weight, **flags).loss
+    targets = SimpleNamespace(with_values=lambda _, batch: batch._replace(values=values))
+    learner = SimpleNamespace(_targets=targets, _loss=loss, online=networks, target=networks)
     with tf.GradientTape() as tape:
-        loss, (errors, _, record) = MuZeroLearner._loss(learner, batch, None)
+        loss, (errors, record) = MuZeroLearner.batch_loss(learner, batch, None)
     details = SimpleNamespace(terms=record.terms | record.totals, errors=errors)
     return float(loss), details, tf.convert_to_tensor(tape.gradient(loss, networks.shifts))
 
 
 def test_unroll_halves_the_gradient_between_dynamics_steps_only():
     root, model = tf.Variable([[1.0]]), ScalarNetworks()
+    model.training_state = lambda *_: root
     model.dynamics = lambda state, action: 3 * state + action
     with tf.GradientTape(persistent=True) as tape:
         batch = batch_of()._replace(actions=tf.constant([[1.0, 2, 3]]))
-        states = unroll(model, root, batch, model.dynamics).states
+        states = unroll(model, model, batch).states
     assert [float(state[0, 0]) for state in states] == [1, 4, 14, 45]
     assert [float(tape.gradient(state, root)[0, 0]) for state in states[1:]] == [3, 4.5, 6.75]
 
@@ -160,11 +163,11 @@ def test_the_error_is_the_roots_prediction_minus_its_target_in_reward_units():
 
 def test_reconstruction_pairs_each_real_state_with_its_own_observation():
     networks = ScalarNetworks()
-    networks.reconstruction = lambda state: state
-    networks.reconstruction.target = lambda seen: seen[0]
+    networks.heads["reconstruction"] = decoder = lambda state: state
+    decoder.target = lambda seen: seen[0]
     seen = tf.constant([[1.0, 2, 3, 50, 50], [10, 10, 14, 50, 50]])[..., None]
     batch = batch_of([1.0, 10.0], [1.0, 1.0], real=3)._replace(
-        extras={"observations": History((seen[:, :, None],), ())}
+        observations=History((seen[:, :, None],), ())
     )
     plain, _, _ = differentiate(networks, batch)
     loss, details, _ = differentiate(networks, batch, reconstruction_weight=0.1)
@@ -174,11 +177,11 @@ def test_reconstruction_pairs_each_real_state_with_its_own_observation():
 
 def test_consistency_is_one_less_the_cosine_at_real_unrolled_states():
     networks = ScalarNetworks()
-    networks.consistency = lambda state: state * tf.constant([1.0, 0.0])
+    networks.heads["consistency"] = head = lambda state: state * tf.constant([1.0, 0.0])
     projections = tf.constant([[[5.0, 0.0], [0.0, 2.0], [-1.0, 0.0], [-1.0, 0.0]]])
-    networks.consistency.project = lambda _: projections[0]
+    head.project = lambda _: projections[0]
     seen = History((tf.zeros((1, K + 1, 1, 1)),), tf.zeros((1, K + 1, 0)))
-    batch = batch_of(observations=(3.0,), real=K)._replace(extras={"observations": seen})
+    batch = batch_of(observations=(3.0,), real=K)._replace(observations=seen)
     plain, _, _ = differentiate(networks, batch)
     loss, details, _ = differentiate(networks, batch, consistency_weight=2.0)
     assert float(details.terms["consistency"][0]) == pytest.approx(0 + 1 + 2)

@@ -23,7 +23,7 @@ FORMS = {
 
 
 def make_networks(space=VECTOR, seed=0, **settings):
-    return tiny_agent(spec_of(space), **settings).algorithm.make_model(np.random.default_rng(seed))
+    return tiny_agent(spec_of(space), **settings).make_model(np.random.default_rng(seed))
 
 
 def randomized(networks):
@@ -108,3 +108,11 @@ def test_mixed_precision_keeps_weights_and_predictions_in_float32(network):
     assert [x.dtype for x in root[:3]] == [tf.bfloat16] + [tf.float32] * 2
     assert [x.dtype for x in step] == [tf.bfloat16] + [tf.float32] * 4
     assert {variable.dtype for variable in networks.variables} == {"float32"}
+
+
+def test_a_jackpot_fits_on_the_support_once_it_has_come_twice():
+    networks = make_networks(normalize_rewards=True, warmup_steps=0)
+    support, rewards = networks.reward_support, np.float32([-0.001] * 99 + [100])
+    for fits in (False, True):
+        networks.scales.reward_unit.update(rewards)
+        assert (support.decode(support.encode(tf.constant(100.0))) > 99.9) == fits

@@ -95,7 +95,7 @@ def test_the_policy_sees_the_history_that_replay_gives_the_learner(policy, monke
         policy, batch_of(Clock, SIZE), PpoConfig(segment_steps=3), 0, np.random.default_rng(0)
     )
     replay = ReplayBuffer(
-        512, columns_for(SPEC, policy.algorithm.columns()), alpha=1, beta=1, priority_floor=1
+        512, columns_for(SPEC, policy.planner.columns()), alpha=1, beta=1, priority_floor=1
     )
     weights, slots = random_weights(policy.model), []
     for _ in range(4):

@@ -23,12 +23,12 @@ def networks_valuing(value_of):
 
 def gather(buffer, ids, **settings):
     sample = Sample(np.array(ids), np.arange(len(ids), dtype=np.float32))
-    algorithm = tiny_agent(discount=DISCOUNT, **settings).algorithm
-    return algorithm.read_batch(algorithm.find_window(buffer, sample, np.random.default_rng(0)))
+    targets = tiny_agent(discount=DISCOUNT, **settings).targets
+    return targets.read_batch(buffer, sample, np.random.default_rng(0))
 
 
 def value_targets(model, batch):
-    return tiny_agent().algorithm.make_targets(model, batch).values
+    return tiny_agent().targets.with_values(model, batch).values
 
 
 def targets_of(batch, value_of):
@@ -131,4 +131,4 @@ def test_a_shared_bootstrap_lengthens_the_earlier_windows(filled, unroll, n):
         for k in range(min(unroll + 1, len(steps))):
             expected = naive_return(states[k:], steps[k:], unroll + n - k)
             assert values[row, k] == pytest.approx(expected, abs=1e-4)
-            assert batch.extras["observations"].frames[0][row, k, -1, 0] == states[k]
+            assert batch.observations.frames[0][row, k, -1, 0] == states[k]

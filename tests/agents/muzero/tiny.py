@@ -1,10 +1,12 @@
 """A MuZero small enough to compile in a moment."""
 
 import numpy as np
+import tensorflow as tf
 from gymnasium import spaces
 
-from muzero_tf.agents.muzero.extensions.agent import MuZeroAgent
-from muzero_tf.agents.muzero.extensions.config import MuZeroConfig
+from muzero_tf.agents.muzero.agent import build
+from muzero_tf.agents.muzero.variants.config import MuZeroConfig
+from muzero_tf.core.acting.history import History
 from muzero_tf.envs.spaces import leaves_of
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks.weights import VariableSet
@@ -32,7 +34,7 @@ def spec_of(space=VECTOR, **conventions):
 
 
 def tiny_agent(spec=None, **changes):
-    return MuZeroAgent(tiny_config(**changes), spec or spec_of())
+    return build(tiny_config(**changes), spec or spec_of())
 
 
 def random_weights(networks, seed=0):
@@ -42,3 +44,14 @@ def random_weights(networks, seed=0):
         path: rng.normal(0, 0.3, value.shape).astype(np.float32)
         for path, value in VariableSet(networks.weights).read().items()
     }
+
+
+def random_policy(spec=None, **changes):
+    policy = tiny_agent(spec, **changes).make_policy()
+    policy.set_weights(random_weights(policy.model))
+    return policy
+
+
+def seen(rows):
+    frames = np.random.default_rng(0).normal(size=(rows, 1, 4)).astype(np.float32)
+    return History((tf.constant(frames),), tf.zeros((rows, 0), tf.int32))

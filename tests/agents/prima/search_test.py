@@ -13,7 +13,7 @@ from muzero_tf.agents.prima.networks import PrimaNetworks
 from muzero_tf.agents.prima.reasoner import initial_predicates
 from muzero_tf.agents.prima.replay import Experience, TaskReplay
 
-CONFIG = PrimaConfig(value_tree=True, channels=8, num_simulations=26)
+CONFIG = PrimaConfig(channels=8, num_simulations=26)
 
 
 def families(count):
@@ -47,7 +47,7 @@ def test_simulations_spread_over_the_branches_where_the_value_network_is_unsure(
 
 @pytest.mark.usefixtures("without_xla")
 def test_a_simulation_is_one_node_and_an_episode_s_return_is_that_of_its_plan():
-    networks, instances = PrimaNetworks(8, np.random.default_rng(0), True), families(1)
+    networks, instances = PrimaNetworks(8, np.random.default_rng(0)), families(1)
     search = tree.Tree(networks, CONFIG)
     question = instances.task, tasks.labels(instances)
     levels = search._search(0, search._root(instances), question, np.zeros((4, 10)), probe=7)

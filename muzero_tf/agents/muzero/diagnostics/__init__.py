@@ -1,1 +1,0 @@
-"""What MuZero logs and draws. Nothing here affects learning."""

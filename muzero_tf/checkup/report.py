@@ -1,6 +1,5 @@
 """The result of `check`."""
 
-import contextlib
 import dataclasses
 from typing import Any
 
@@ -8,14 +7,15 @@ from muzero_tf.agents import registry
 from muzero_tf.checkup.config import CheckConfig
 from muzero_tf.checkup.planning import planning_findings
 from muzero_tf.core.config import EnvAgentConfig
+from muzero_tf.envs import random_play
 from muzero_tf.envs import source as env_source
 from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.probes import sharing, units
-from muzero_tf.envs.probes import trial as random_play
 from muzero_tf.envs.probes.finding import Finding
 from muzero_tf.envs.probes.findings import findings
+from muzero_tf.envs.probes.trial import play
 from muzero_tf.envs.spec import EnvSpec
-from muzero_tf.errors import EnvironmentCrash, UserError
+from muzero_tf.errors import UserError
 from muzero_tf.training.setup.settings import Settings
 
 
@@ -23,16 +23,13 @@ def check(config: CheckConfig) -> dict[str, Any]:
     """Returns what `check --json` prints."""
     if not config.env:
         raise UserError("Say what to check: --env=CartPole-v1, or --env=my_module:MyEnv.")
-    source = env_source.find(config.env, config.env_kwargs)
-    source, spec = (
-        dataclasses.replace(
-            source, action_repeat=config.action_repeat, max_episode_steps=config.max_episode_steps
-        ),
-        None,
+    source, spec = env_source.find(config.env, config.env_kwargs), None
+    source = dataclasses.replace(
+        source, action_repeat=config.action_repeat, max_episode_steps=config.max_episode_steps
     )
-    with contextlib.suppress(UserError, EnvironmentCrash):  # The trial meets it, and notes it.
+    with random_play.ignoring_failures():  # The trial meets any failure, and notes it.
         spec = units.found_by_play(source, discover_spec(source))
-    trial = random_play.play(source, config.steps, config.seconds, config.seed, spec)
+    trial = play(source, config.steps, config.seconds, config.seed, spec)
     found = list(findings(trial))
     if trial.spec and trial.steps and not trial.failures:
         if reason := sharing.why_only_one_copy(source, trial.spec):

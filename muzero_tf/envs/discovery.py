@@ -1,25 +1,24 @@
 """Learns an environment's spec, and refuses early what cannot work."""
 
-import contextlib
 import dataclasses
 
 import gymnasium
 import numpy as np
 
+from muzero_tf.envs import random_play
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
 
-_SURVEY_GAMES = 40
-_SURVEY_STEPS = 4000
+_GAMES, _STEPS = 40, 4000
 
 
 def discover_spec(source: EnvSource) -> EnvSpec:
     """Makes the environment once. A game is also played at random, to see its magnitudes."""
-    with contextlib.closing(Environment(source)) as environment:
+    with Environment(source) as environment:
         environment.reset(0)
         spec = environment.spec
-        spec = _survey(environment) if spec.two_player or spec.game else spec
+        spec = _with_magnitudes(environment) if spec.two_player or spec.game else spec
         return dataclasses.replace(spec, time_limit=declared_limit(environment.env))
 
 
@@ -30,22 +29,16 @@ def declared_limit(env: gymnasium.Env) -> int:
     return getattr(env.spec, "max_episode_steps", 0) or 0
 
 
-def _survey(environment: Environment) -> EnvSpec:
-    spec, rng = environment.spec, np.random.default_rng(0)
+def _with_magnitudes(environment: Environment) -> EnvSpec:
+    spec, lengths, largest_return = environment.spec, [], 0.0
     largest = [np.ones(leaf.shape, np.float32) for leaf in spec.leaves]
-    games = steps = 0
-    largest_return = 0.0
-    while games < _SURVEY_GAMES and steps < _SURVEY_STEPS:
-        state, rewards = environment.reset(games), [0.0]
-        games += 1
-        while not (state.terminated or state.truncated) and steps < _SURVEY_STEPS:
-            sign = 1 - 2 * state.to_play
-            state = environment.step(environment.random_action(rng))
-            steps += 1
-            rewards.append(sign * state.reward)
-            for seen, values in zip(largest, state.observation, strict=True):
-                np.maximum(seen, np.abs(values), out=seen)
+    played = random_play.play(environment, _STEPS, seeds=range(_GAMES))
+    for game in random_play.episodes(played):
+        lengths.append(len(game.rewards))
+        rewards = np.where(game.movers, -1, 1) * game.rewards  # To player 0.
         largest_return = max(largest_return, np.abs(np.cumsum(rewards[::-1])).max())
+        for seen, values in zip(largest, game.observations, strict=True):
+            np.maximum(seen, np.abs(values[1:]).max(axis=0), out=seen)
 
     # Counts, such as the stones in a pit, are brought to about [-1, 1], entry by entry.
     leaves = tuple(
@@ -54,6 +47,7 @@ def _survey(environment: Environment) -> EnvSpec:
         else leaf
         for leaf, seen in zip(spec.leaves, largest, strict=True)
     )
+    length, largest_return = float(np.mean(lengths)), float(largest_return)
     return dataclasses.replace(
-        spec, leaves=leaves, random_game_length=steps / games, largest_return=float(largest_return)
+        spec, leaves=leaves, random_game_length=length, largest_return=largest_return
     )

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import gymnasium
 import numpy as np
@@ -45,6 +45,15 @@ class TimeStep(NamedTuple):
     terminated: Any
     truncated: Any
     figures: Any = ()
+
+    @property
+    def done(self) -> Any:
+        """Whether the episode is over, in either way."""
+        return self.terminated | self.truncated
+
+    def key(self) -> bytes:
+        """Equal for states that look alike to their movers."""
+        return b"".join(part.tobytes() for part in (*self.observation, self.legal_actions))
 
 
 class Environment:
@@ -89,6 +98,12 @@ class Environment:
             i: None for i, leaf in enumerate(self.spec.leaves) if leaf.origin
         }
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     def reset(self, seed: int) -> TimeStep:
         """Starts an episode. Its random opening moves, if any, are no part of it."""
         moves = 0
@@ -99,9 +114,9 @@ class Environment:
             self._steps = self._to_play = self.paid_at = self._last_step = 0
             self._tally = self._blank_tally
             state = self._receive(*self._reset(seed))
-            while self._steps < moves and not (state.terminated or state.truncated):
+            while self._steps < moves and not state.done:
                 state = self.step(self.random_action(rng))
-            if not (state.terminated or state.truncated):
+            if not state.done:
                 return state._replace(reward=0.0)
             moves = self._steps - 1  # That opening ended the game. Try a shorter one.
 
@@ -120,7 +135,7 @@ class Environment:
         state = self._step_once(action)
         for _ in range(1, self._repeats):
             legal = self.spec.allows(state.legal_actions[None], np.asarray(action)[None])[0]
-            if state.terminated or state.truncated or not legal:
+            if state.done or not legal:
                 break
             after = self._step_once(action)
             self.latest = state = after._replace(reward=state.reward + after.reward)

@@ -1,19 +1,16 @@
 """Plays a few episodes at random, and works out the settings that depend on what they show."""
 
-import contextlib
 import dataclasses
 import functools
-import random
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from muzero_tf.envs.adapters.old_gym import GymAdapter
+from muzero_tf.envs import random_play
 from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.random_play import Episode
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
-from muzero_tf.errors import EnvironmentCrash, UserError
 
 _MOST_EPISODES, _MOST_STEPS = 20, 1200
 _PROOF_STEPS = 30_000
@@ -23,22 +20,8 @@ _HEAVY_TAIL_RATIO = 1000
 _SPARSE_SHARE = 0.1
 _LONG_WAIT = 300  # Steps, over which the usual discount leaves a twentieth of a reward.
 _BRIEF_STEPS = 8
-_CHANCE_STEPS = 40
 _MOST_READINGS = 300  # With more, random play has too few steps to find a clock among them.
 _LONGEST_TIMED, _CLOCK_ERROR = 100, 0.03  # In steps, and as a share of the episode.
-_GENERATORS = np.random.Generator | np.random.RandomState | random.Random
-
-
-class Episode(NamedTuple):
-    """One episode of random play. The last may be neither terminated nor truncated.
-
-    `readings` are the observation before each step, flat. Large or logged ones are left out.
-    """
-
-    rewards: np.ndarray
-    terminated: bool
-    truncated: bool
-    readings: Sequence[np.ndarray] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,7 +89,7 @@ class Survey:
 
     def can_terminate(self) -> bool:
         """Whether an action seems able to end an episode."""
-        return not self._set_length and any(episode.terminated for episode in self._played[0])
+        return not self._set_length and any(episode.terminated for episode in self._episodes)
 
     def largest_reward(self) -> float:
         """Its size."""
@@ -118,9 +101,8 @@ class Survey:
 
     def brief_length(self) -> int:
         """The longest episode's steps, if all terminate within a few. Otherwise 0."""
-        episodes = self._played[0]
-        longest = max((len(x.rewards) for x in episodes), default=0)
-        return longest if longest <= _BRIEF_STEPS and all(x.terminated for x in episodes) else 0
+        longest = max((len(x.rewards) for x in self._episodes), default=0)
+        return longest * (longest <= _BRIEF_STEPS and all(x.terminated for x in self._episodes))
 
     def timed_length(self) -> int:
         """The length of an episode, if that is set and short and the observation tells the time.
@@ -128,10 +110,11 @@ class Survey:
         Otherwise 0. A linear fit to half of the episodes must tell the time in the others.
         """
         length = self._set_length
-        seen = [x.readings for x in self._played[0] if x.terminated and x.readings]
+        seen = [x.observations for x in self._episodes if x.terminated and x.states]
         if not 0 < length <= _LONGEST_TIMED or len(seen) < 2:
             return 0
-        x = np.pad(np.array(seen), [(0, 0), (0, 0), (0, 1)], constant_values=1)  # [E, T, inputs]
+        readings = np.array([random_play.flattened(each)[:-1] for each in seen])
+        x = np.pad(readings, [(0, 0), (0, 0), (0, 1)], constant_values=1)  # [E, T, inputs]
         times = np.broadcast_to(np.arange(length), x.shape[:2])
         fit = np.linalg.lstsq(np.concatenate(x[::2]), times[::2].ravel(), rcond=None)[0]
         return length * bool(np.abs(x[1::2] @ fit - times[1::2]).mean() < _CLOCK_ERROR * length)
@@ -150,49 +133,33 @@ class Survey:
 
     def wanders(self) -> bool:
         """Whether rewards are sparse, and most episodes of random play run out of time."""
-        episodes = self._played[0]
+        episodes = self._episodes
         return self.has_sparse_rewards() and 2 * sum(x.terminated for x in episodes) < len(episodes)
 
     def seeks_goal(self) -> bool:
         """Whether only the end of an episode pays or costs anything, and play decides its time."""
-        early = (x.rewards[: -1 if x.terminated else None] for x in self._played[0])
+        early = (x.rewards[: -1 if x.terminated else None] for x in self._episodes)
         return self.can_terminate() and not self.brief_length() and not any(map(np.any, early))
-
-    def has_chance(self) -> bool:
-        """Plays a few steps twice, with the environment's generators moved on the second time.
-
-        It misses much. Only a subclass of `MuZeroConfig` asks, to keep the first release's recipes.
-        """
-        if self.source is None:
-            return False
-        passes = []
-        with contextlib.suppress(UserError, EnvironmentCrash):
-            for disturb in (False, True):
-                with contextlib.closing(Environment(self.source, self.spec)) as environment:
-                    passes.append(_outcomes(environment, disturb))
-        return len(passes) == 2 and passes[0] != passes[1]
 
     @property
     def _discount_for_wait(self) -> float:
         """One that keeps the largest rewards in sight if all follow a long wait, and else 0."""
         waits, largest = [], self._rewards.max(initial=0)
-        for episode in self._played[0]:
+        for episode in self._episodes:
             paid = np.flatnonzero(episode.rewards)
-            waits += np.diff([-1, *paid])[2 * episode.rewards[paid] >= largest].tolist()
+            waits += np.diff([-1, *paid])[2 * np.take(episode.rewards, paid) >= largest].tolist()
         if largest <= 0 or len(waits) < 2 or min(waits) < _LONG_WAIT:
             return 0.0
         return round(min(1 - 1 / min(waits), _HIGHEST_DISCOUNT), 4)
 
     @property
     def _rewards(self) -> np.ndarray:
-        return np.concatenate([[], *(episode.rewards for episode in self._played[0])])
+        return np.concatenate([[], *(episode.rewards for episode in self._episodes)])
 
     @property
     def _set_length(self) -> int:
         """The step at which every episode terminates, or 0 if there is no such step."""
-        ends = {
-            (len(x.rewards), x.terminated) for x in self._played[0] if x.terminated or x.truncated
-        }
+        ends = {(len(x.rewards), x.terminated) for x in self._episodes if x.done}
         length, terminated = ends.pop() if len(ends) == 1 else (0, False)
         return length * terminated
 
@@ -206,43 +173,21 @@ class Survey:
             return not ends
         return len(ends) > 1 and {*ends, max(len(x.rewards) for x in episodes)} == {length}
 
+    @property
+    def _episodes(self) -> list[Episode]:
+        return self._played[0]
+
     @functools.cached_property
     def _played(self) -> tuple[list[Episode], int]:
         return self._play(_MOST_EPISODES, _MOST_STEPS)
 
     def _play(self, most_episodes: int, most_steps: int) -> tuple[list[Episode], int]:
         """The episodes, and the time limit that the environment declares, or 0."""
-        episodes, limit, rng = list[Episode](), 0, np.random.default_rng(0)
-        if self.source is None or self.logged:
-            return list(self.logged), limit
-        # Training meets a failure too, and handles it as it should.
-        with (
-            contextlib.suppress(UserError, EnvironmentCrash),
-            contextlib.closing(Environment(self.source, self.spec)) as environment,
-        ):
-            limit, steps = getattr(environment.env.spec, "max_episode_steps", 0) or 0, 0
-            while len(episodes) < most_episodes and steps < most_steps:
-                state, rewards, readings = environment.reset(len(episodes)), [], []
-                while not (state.terminated or state.truncated) and steps < most_steps:
-                    if sum(x.size for x in state.observation) <= _MOST_READINGS:
-                        readings.append(np.concatenate(state.observation, None, dtype=float))
-                    state, steps = environment.step(environment.random_action(rng)), steps + 1
-                    rewards.append(state.reward)
-                ends = state.terminated, state.truncated
-                episodes.append(Episode(np.array(rewards), *ends, readings))
+        episodes, limit = list(self.logged), 0
+        if self.source and not self.logged:
+            with random_play.ignoring_failures(), Environment(self.source, self.spec) as copy:
+                limit = getattr(copy.env.spec, "max_episode_steps", 0) or 0
+                played = random_play.play(copy, most_steps, seeds=range(most_episodes))
+                for episode in random_play.episodes(played, _MOST_READINGS):
+                    episodes.append(episode)  # One by one, since a failure may follow.
         return episodes, limit
-
-
-def _outcomes(environment: Environment, disturb: bool) -> list[tuple]:
-    rng, outcomes, over = np.random.default_rng(0), [], True
-    for step in range(_CHANCE_STEPS):
-        if over:
-            environment.reset(step)
-            inner = environment.env.unwrapped
-            attributes = vars(inner.inner if isinstance(inner, GymAdapter) else inner).values()
-            for generator in (x for x in attributes if disturb and isinstance(x, _GENERATORS)):
-                generator.random()
-        state = environment.step(environment.random_action(rng))
-        over = state.terminated or state.truncated
-        outcomes.append((state.reward, over, *(leaf.tobytes() for leaf in state.observation)))
-    return outcomes

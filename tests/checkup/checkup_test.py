@@ -12,9 +12,6 @@ from examples.take_away import TakeAway
 from muzero_tf import UserError
 from muzero_tf.checkup import report
 from muzero_tf.checkup.config import CheckConfig
-from muzero_tf.envs import source
-from muzero_tf.envs.discovery import discover_spec
-from muzero_tf.envs.survey import Survey
 from muzero_tf.training import launch
 from tests import runs
 
@@ -146,12 +143,3 @@ def test_the_binary_lists_the_agents_and_fails_on_an_error():
     )
     faulty = runs.run_binary("check", env=f"{__name__}:Faulty", env_kwargs='{"fault": "nan"}')
     assert faulty.returncode == 2 and "NaN" in faulty.stdout and "Traceback" not in faulty.stderr
-
-
-@pytest.mark.parametrize(
-    ("env", "expected"),
-    [("FrozenLake-v1", True), ("Blackjack-v1", True), ("Taxi-v4", False), ("CartPole-v1", False)],
-)
-def test_chance_in_a_step_is_told_from_a_random_start(env, expected):
-    found = source.find(env)
-    assert Survey(discover_spec(found), found).has_chance() == expected

@@ -6,9 +6,7 @@ import pytest
 
 import muzero_tf
 from muzero_tf.envs import source
-from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.environment import Environment
-from muzero_tf.envs.survey import Survey
 from tests import runs
 
 
@@ -47,12 +45,11 @@ def test_a_gym_environment_steps_as_its_gymnasium_twin(name):
 
 @pytest.mark.parametrize("env", [FourValues, f"gym/{__name__}:FourValues-v0"])
 def test_four_values_tell_a_time_limit_from_an_end(env):
-    environment = Environment(found := source.find(env, '{"pay": 5}'))
+    environment = Environment(source.find(env, '{"pay": 5}'))
     first = environment.reset(1).observation
     for action, ends in [(0, (False, False)), (1, (True, False)), (2, (False, True))]:
         np.testing.assert_equal(environment.reset(1).observation, first)
         assert environment.step(action)[3:6] == (5, *ends)
-    assert Survey(discover_spec(found), found).has_chance()
 
 
 @pytest.mark.slow

@@ -1,14 +1,13 @@
 """Games for two: which opponent training is scored against, and what a match's results say."""
 
-import contextlib
 import logging
 import math
-import time
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from muzero_tf.envs import random_play
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.opponents import players
 from muzero_tf.envs.simulators.audit import audit
@@ -48,7 +47,7 @@ def able_opponent(asked: str, stored: str, source: EnvSource, spec: EnvSpec) -> 
         return name
     try:
         audit(source, spec)
-        with contextlib.closing(Environment(source, spec)) as environment:
+        with Environment(source, spec) as environment:
             environment.reset(0)
             opponent([environment], np.random.default_rng(0))
     except UserError as error:
@@ -66,25 +65,22 @@ def _require_an_end(source: EnvSource, spec: EnvSpec) -> None:
     """Sooner or later, each game of self-play would reach a dead position, and stay there."""
     if spec.game or source.max_episode_steps:
         return
-    rng, deadline = np.random.default_rng(0), time.monotonic() + _TRIAL_SECONDS
     lengths: list[int] = []
-    with contextlib.closing(Environment(source, spec)) as game:
+    with Environment(source, spec) as game:
         if game.env.has_wrapper_attr("_max_episode_steps"):
             return
-        while len(lengths) < _TRIAL_GAMES and sum(lengths) < _TRIAL_STEPS:
-            state = game.reset(len(lengths))
-            while not (state.terminated or state.truncated):
-                if game.steps - game.paid_at >= _ENDLESS_GAME:
-                    raise UserError(
-                        f"A random game of {source.name} went {_ENDLESS_GAME:,} moves without a "
-                        "reward or an end, so self-play would get stuck in such games. Give it a "
-                        "rule that ends them, or a limit on moves, such as "
-                        f"--max_episode_steps={5 * max(lengths, default=100)}."
-                    )
-                if game.steps > 2 * _ENDLESS_GAME or time.monotonic() > deadline:
-                    return
-                state = game.step(game.random_action(rng))
-            lengths.append(game.steps)
+        for step in random_play.play(game, seconds=_TRIAL_SECONDS, seeds=range(_TRIAL_GAMES)):
+            if step.after.done:
+                lengths.append(game.steps)
+            elif game.steps - game.paid_at >= _ENDLESS_GAME:
+                raise UserError(
+                    f"A random game of {source.name} went {_ENDLESS_GAME:,} moves without a "
+                    "reward or an end, so self-play would get stuck in such games. Give it a "
+                    "rule that ends them, or a limit on moves, such as "
+                    f"--max_episode_steps={5 * max(lengths, default=100)}."
+                )
+            if sum(lengths) >= _TRIAL_STEPS or game.steps > 2 * _ENDLESS_GAME:
+                return
 
 
 def tally(returns: Sequence[float]) -> dict[str, Any]:

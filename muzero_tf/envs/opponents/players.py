@@ -12,7 +12,7 @@ from muzero_tf import seeding
 from muzero_tf.envs.adapters import openspiel
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.opponents.minimax import Minimax
-from muzero_tf.envs.opponents.positions import CopiedPosition, key_of, position_of, stand_in_game
+from muzero_tf.envs.opponents.positions import CopiedPosition, position_of, stand_in_game
 from muzero_tf.envs.spec import EnvSpec
 
 # Picks a move in each of the given environments.
@@ -27,7 +27,7 @@ _REPETITIONS_FOR_A_DRAW = 100
 def built_in(name: str) -> Opponent | None:
     """The opponent with this name, if there is one."""
     if name == "random":
-        return _one_at_a_time(_random_move)
+        return _one_at_a_time(Environment.random_action)
     if name == "minimax":
         return _one_at_a_time(_minimax_player())
     if simulations := re.fullmatch(r"mcts:([1-9]\d*)", name):
@@ -63,14 +63,10 @@ class _Referee:
         steps, visits = self._games.get(game, (0, collections.Counter()))
         if not game.paid_at <= steps < game.steps:  # It has paid since, or is another game.
             visits.clear()
-        visits[position := hash(key_of(game.latest))] += 1
+        visits[position := hash(game.latest.key())] += 1
         self._games[game] = game.steps, visits
         if visits[position] >= _REPETITIONS_FOR_A_DRAW:
             game.cut_after_next_step()
-
-
-def _random_move(environment: Environment, rng: np.random.Generator) -> int:
-    return environment.random_action(rng)
 
 
 def _minimax_player() -> _Player:

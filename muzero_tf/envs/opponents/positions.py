@@ -46,29 +46,29 @@ class CopiedPosition:
 
     def apply_action(self, action: int) -> None:
         """Makes a move."""
-        if self._has_ended():
+        if self._latest.done:
             return  # A search is replaying a line, and the dice have fallen otherwise this time.
-        if not self._state.environment.latest.legal_actions[action]:
+        if not self._latest.legal_actions[action]:
             action = self.legal_actions()[0]
         sign = 1 - 2 * self.current_player()
         after = Copies().advance(self._state, int(action), seeding.draw_seed(self.search.rng))
         self._first_players_return += sign * after.reward
-        self.search.has_result |= bool(after.reward) or self._has_ended()
+        self.search.has_result |= bool(after.reward) or self._latest.done
         self._moves += 1
-        self._visits[key := key_of(after)] += 1
+        self._visits[key := after.key()] += 1
         self._is_cut = self._moves >= _LONGEST_LINE or self._visits[key] >= _MOST_REPETITIONS
 
     def legal_actions(self, player: int | None = None) -> list[int]:
         """The moves of the player whose turn it is."""
-        return np.flatnonzero(self._state.environment.latest.legal_actions).tolist()
+        return np.flatnonzero(self._latest.legal_actions).tolist()
 
     def current_player(self) -> int:
         """0 or 1."""
-        return self._state.environment.latest.to_play
+        return self._latest.to_play
 
     def is_terminal(self) -> bool:
         """Whether the game has ended, by a time limit too, or the line has been cut."""
-        return self._has_ended() or self._is_cut
+        return self._latest.done or self._is_cut
 
     def is_chance_node(self) -> bool:
         """Never: the environment rolls its own dice."""
@@ -79,16 +79,11 @@ class CopiedPosition:
         return [self._first_players_return, -self._first_players_return]
 
     def __str__(self) -> str:
-        return key_of(self._state.environment.latest).hex()
+        return self._latest.key().hex()
 
-    def _has_ended(self) -> bool:
-        latest = self._state.environment.latest
-        return latest.terminated or latest.truncated
-
-
-def key_of(state: TimeStep) -> bytes:
-    """Equal for positions that look alike to their movers."""
-    return b"".join(part.tobytes() for part in (*state.observation, state.legal_actions))
+    @property
+    def _latest(self) -> TimeStep:
+        return self._state.environment.latest
 
 
 @contextlib.contextmanager

@@ -5,17 +5,16 @@ most, and the useful range is the narrowest that holds such a value for nearly e
 agent can still reach its bounds, so a wrong range only makes it slower to find a large action.
 """
 
-import contextlib
 import dataclasses
 import itertools
 
 import numpy as np
 
+from muzero_tf.envs import random_play
 from muzero_tf.envs.actions import SCALES_IN_A_RANGE, ActionVector
-from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.environment import Environment, TimeStep
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
-from muzero_tf.errors import EnvironmentCrash, UserError
 
 _TOO_WIDE = 10  # Bounds that are fewer times as wide as the useful range are left as they are.
 _STEPS, _FEWEST_STEPS = 192, 32  # For which a value is tried. The entries share the former.
@@ -42,11 +41,7 @@ def found_by_play(source: EnvSource, spec: EnvSpec, budget: int | None) -> dict[
     held = np.clip(0.0, vector.low, vector.high)
     shared = min(_STEPS, (budget or np.inf) / _USUAL_VALUES)
     steps = int(np.clip(shared / len(entries), _FEWEST_STEPS, _STEPS // 2))
-    # Training meets a failure too, and handles it as it should.
-    with (
-        contextlib.suppress(UserError, EnvironmentCrash),
-        contextlib.closing(Environment(source, spec)) as environment,
-    ):
+    with random_play.ignoring_failures(), Environment(source, spec) as environment:
         for entry in entries:
             if found := _search(environment, held, entry, steps):
                 ranges[entry], held[entry] = found, np.mean(found)
@@ -157,13 +152,14 @@ def _hold(
     """Plays these quantities, with categories that are random but alike for all values."""
     count, rewards = len(vector.sizes), _Rewards()
     quantities = ((values - vector.low) / np.where(vector.units > 0, vector.units, 1))[count:]
-    for episode in itertools.count():
-        state, rng = environment.reset(episode), np.random.default_rng(episode)
-        for step in range(min(_HELD_STEPS, steps - len(rewards))):
-            state = environment.step(np.append(environment.random_action(rng)[:count], quantities))
-            rewards[episode, step] = state.reward
-            if state.terminated or state.truncated:
-                break
-        if len(rewards) == steps:
+
+    def step(action: np.ndarray) -> TimeStep:
+        return environment.step(np.append(action[:count], quantities))
+
+    for seed in itertools.count():
+        if not (length := min(_HELD_STEPS, steps - len(rewards))):
             break
+        rng = np.random.default_rng(seed)
+        played = random_play.play(environment, length, seeds=[seed], rng=rng, step=step)
+        rewards |= {(seed, t): x.after.reward for t, x in enumerate(played)}
     return rewards

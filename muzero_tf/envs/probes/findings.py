@@ -75,8 +75,8 @@ def _seeds(trial: Trial) -> Iterator[Finding]:
 
 
 def _ends(trial: Trial, spec: EnvSpec) -> Finding:
-    lengths = [len(episode.rewards) for episode in trial.episodes if episode.end]
-    limited = trial.time_limit or any(episode.end == "truncated" for episode in trial.episodes)
+    lengths = [len(episode.rewards) for episode in trial.episodes if episode.done]
+    limited = trial.time_limit or any(episode.truncated for episode in trial.episodes)
     sentences = [f"None ended in {trial.steps:,} steps."]
     if lengths:
         span = " to ".join(f"{x:,}" for x in sorted({min(lengths), max(lengths)}))
@@ -108,7 +108,7 @@ def _rewards(trial: Trial, spec: EnvSpec) -> Finding:
         level: Level = "warning" if len(rewards) >= _CONCLUSIVE_STEPS else "ok"
         return Finding(level, "rewards", f"Every reward in {len(rewards):,} steps was 0. {advice}")
     summary = f"They ran from {rewards.min():.4g} to {rewards.max():.4g}."
-    returns = [sum(episode.rewards) for episode in trial.episodes if episode.end]
+    returns = [sum(episode.rewards) for episode in trial.episodes if episode.done]
     if returns and not spec.two_player:
         summary += f" Random play scores {np.mean(returns):.4g} an episode."
         if len(returns) > 1 and min(returns) == max(returns):

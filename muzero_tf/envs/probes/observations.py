@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from muzero_tf.envs import random_play
 from muzero_tf.envs.logs.episodes import LoggedEpisode
 from muzero_tf.envs.probes import hidden_state
 from muzero_tf.envs.probes.finding import Finding
@@ -77,7 +78,7 @@ def _rising(trial: Trial, spec: EnvSpec) -> Iterator[str]:
     for i, leaf in enumerate(spec.leaves if episodes else ()):
         if leaf.dtype != "float32" or trial.steps < _FEWEST_STEPS:
             continue
-        changes = np.concatenate([np.diff([seen[i] for seen in x], axis=0) for x in episodes])
+        changes = np.concatenate([np.diff(x[i], axis=0) for x in episodes])
         size = np.abs(trial.lowest[i] + (0 if leaf.origins is None else leaf.origins))
         if (rises := (size > _LARGE) & (changes.min(0) >= 0) & (changes.max(0) > 0)).any():
             yield (
@@ -120,11 +121,9 @@ def _hidden(trial: Trial, spec: EnvSpec) -> Iterator[Finding]:
     own = [i for i, leaf in enumerate(spec.leaves) if leaf.dtype == "float32"]
     if not own or not (episodes := [x for x in trial.episodes if x.actions]):
         return
-    states = [
-        np.array([np.concatenate([seen[i] for i in own], None) for seen in x.observations], float)
-        for x in episodes
-    ]
-    actions = [np.reshape(x.actions, (len(x.actions), -1)).astype(float) for x in episodes]
+    seen = (x.observations for x in episodes)
+    states = [random_play.flattened([leaves[i] for i in own]) for leaves in seen]
+    actions = [random_play.flattened([np.array(x.actions)]) for x in episodes]
     if not spec.action_vector and spec.num_actions <= hidden_state.MOST_ENTRIES // 4:
         actions = [np.eye(spec.num_actions)[x[:, 0].astype(int)] for x in actions]
     if (entry := hidden_state.entry_that_needs_the_past(states, actions)) is not None:

@@ -1,16 +1,16 @@
 """Finds readings, such as a clock's, that are too large for float32 to show their changes."""
 
-import contextlib
 import dataclasses
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
+from muzero_tf.envs import random_play
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spaces import Leaf, read_array
 from muzero_tf.envs.spec import EnvSpec
-from muzero_tf.errors import EnvironmentCrash, UserError
 
 _STEPS = 32
 _LARGE = 2**23  # From here on, float32 holds nothing finer than whole numbers.
@@ -19,23 +19,19 @@ _FAR, _FAR_FOR_FRACTIONS = 1e3, 1e4  # As multiples of a reading's spread.
 
 def found_by_play(source: EnvSource, spec: EnvSpec) -> EnvSpec:
     """The spec, with the origins that a few random steps call for."""
-    leaves, seen, rng = quantities(spec), [], np.random.default_rng(0)
+    leaves, seen = quantities(spec), []
     if not leaves:
         return spec
-    # Training meets a failure too, and handles it as it should.
-    with (
-        contextlib.suppress(UserError, EnvironmentCrash),
-        contextlib.closing(Environment(source, spec)) as environment,
-    ):
-        state = environment.reset(0)
-        for step in range(_STEPS):
-            raw = [read_array(environment.observed, x.path, x.shape, x.name, None) for x in leaves]
-            if all(x.dtype == np.float32 for x in raw):
-                break
-            seen.append([x.copy() for x in raw])
-            over = state.terminated or state.truncated
-            action = None if over else environment.random_action(rng)
-            state = environment.reset(step + 1) if over else environment.step(action)
+
+    def read(observed: Any) -> list[np.ndarray]:
+        return [read_array(observed, x.path, x.shape, x.name, None).copy() for x in leaves]
+
+    with random_play.ignoring_failures(), Environment(source, spec) as environment:
+        environment.reset(0)
+        seen.append(read(environment.observed))
+        if any(x.dtype != np.float32 for x in seen[0]):
+            for _ in random_play.play(environment, _STEPS):
+                seen.append(read(environment.observed))
     return with_origins(spec, list(map(np.array, zip(*seen, strict=True)))) if seen else spec
 
 

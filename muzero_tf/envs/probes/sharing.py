@@ -2,11 +2,13 @@
 
 import contextlib
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from muzero_tf.envs import random_play
 from muzero_tf.envs.adapters import atari
-from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.environment import Environment, TimeStep
 from muzero_tf.envs.simulators import generators
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
@@ -23,12 +25,11 @@ def why_only_one_copy(source: EnvSource, spec: EnvSpec) -> str:
     """A sentence, or "" if the copies seem to be separate."""
     if spec.game or spec.vector_size or source.is_one_object or isinstance(source.make, atari.Game):
         return ""
-    # Training meets any other failure too, and handles it as it should.
-    with contextlib.suppress(UserError, EnvironmentCrash), contextlib.ExitStack() as stack:
-        first = stack.enter_context(contextlib.closing(Environment(source, spec)))
+    with random_play.ignoring_failures(), contextlib.ExitStack() as stack:
+        first = stack.enter_context(Environment(source, spec))
         alone = _trace(first)
         try:
-            second = stack.enter_context(contextlib.closing(Environment(source, spec)))
+            second = stack.enter_context(Environment(source, spec))
             second.reset(0)
         except EnvironmentCrash as crash:
             return f"A second copy of {source.name} cannot be opened: {crash.__cause__!r}."
@@ -42,35 +43,24 @@ def why_only_one_copy(source: EnvSource, spec: EnvSpec) -> str:
 
 def _interfere(first: Environment, second: Environment, alone: list) -> bool:
     """Only an environment that repeats from its seed can be judged."""
-    held, classes = generators.held_by(first.env)
-    # Copies may share their dice, which does no harm.
-    dice, rng = [*generators.GLOBAL, *held, *generators.named_by(classes)], np.random.default_rng(1)
+    # Copies may share their random generators, which does no harm.
+    shared, rng = generators.of(first.env), np.random.default_rng(1)
 
-    def disturb() -> None:
-        own = generators.held_by(first.env)[0]
-        states = [(each, generators.get_state(each)) for each in (*dice, *own)]
-        if second.latest.terminated or second.latest.truncated or rng.random() < 0.25:
-            second.reset(int(rng.integers(1000)))
-        second.step(second.random_action(rng))
-        for each, state in states:
-            generators.set_state(each, state)
+    def step_after_the_other(action: Any) -> TimeStep:
+        with generators.restored([*shared, *generators.held_by(first.env)[0]]):
+            if second.latest.done or rng.random() < 0.25:
+                second.reset(int(rng.integers(1000)))
+            second.step(second.random_action(rng))
+        return first.step(action)
 
     def differs() -> bool:
         try:
-            return _trace(first, disturb) != alone
+            return _trace(first, step_after_the_other) != alone
         except (UserError, EnvironmentCrash):  # One copy's end, or its mask, may be the other's.
             return True
 
     return differs() and _trace(first) == alone and differs() and _trace(first) == alone
 
 
-def _trace(environment: Environment, before_step: Callable[[], None] = lambda: None) -> list:
-    rng, seen, over = np.random.default_rng(0), [], True
-    for step in range(_STEPS):
-        if over:
-            environment.reset(step)
-        before_step()
-        state = environment.step(environment.random_action(rng))
-        over = state.terminated or state.truncated
-        seen.append((state.reward, over, *(leaf.tobytes() for leaf in state.observation)))
-    return seen
+def _trace(environment: Environment, step: Callable[[Any], TimeStep] | None = None) -> list:
+    return random_play.trace(random_play.play(environment, _STEPS, step=step))

@@ -3,8 +3,7 @@
 import dataclasses
 from typing import Any
 
-import numpy as np
-
+from muzero_tf.envs import random_play
 from muzero_tf.envs.logs import episodes as logs
 from muzero_tf.envs.probes import action_range, origins
 from muzero_tf.envs.source import EnvSource
@@ -29,7 +28,6 @@ def found_in_logs(episodes: list[dict[str, Any]], spec: EnvSpec) -> EnvSpec:
     if not (vector := spec.action_vector):
         return spec
     parts = sorted(vector.parts, key=lambda part: part.first)
-    taken = [logs.raw(episodes, spec, "actions", part) for part in parts]
-    actions = np.concatenate([x.reshape(len(x), -1) for x in taken], axis=1, dtype=float)
+    actions = random_play.flattened([logs.raw(episodes, spec, "actions", x) for x in parts])
     vector = action_range.focused(vector, action_range.found_in_logs(vector, actions))
     return dataclasses.replace(spec, action_vector=vector)

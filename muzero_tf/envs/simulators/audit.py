@@ -1,6 +1,5 @@
 """Tries whether an environment's copies can be planned with."""
 
-import contextlib
 import itertools
 import time
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from muzero_tf.envs import random_play
 from muzero_tf.envs.environment import Environment, TimeStep
 from muzero_tf.envs.simulators import choice, copies, generators
 from muzero_tf.envs.simulators.interface import Simulator
@@ -31,7 +31,7 @@ class Audit(NamedTuple):
 def audit(source: EnvSource, spec: EnvSpec) -> Audit:
     """Raises `UserError`, with the remedy, if copies would mislead a search or harm the game."""
     simulator = choice.make_simulator(spec)
-    with contextlib.closing(Environment(source, spec)) as environment:
+    with Environment(source, spec) as environment:
         method = choice.method_of(environment)
         environment.reset(0)
         with generators.restored(generators.of(environment.env)):
@@ -56,16 +56,13 @@ def _speed(simulator: Simulator, environment: Environment) -> float:
 def _try_copies(simulator: copies.Copies, environment: Environment, method: str) -> None:
     """Plays the same steps with planning, and twice without."""
     planned, ends, deadline = list[tuple](), 0, time.monotonic() + _SECONDS
-    for state in _play(environment, simulator):
+    for state in _play(environment, _MOST_STEPS, simulator):
         planned.append(_outcome(state))
-        ends += state.terminated or state.truncated
+        ends += state.done
         is_enough = len(planned) >= _FEWEST_STEPS and ends >= _FEWEST_ENDS
-        is_late = len(planned) > 1 and time.monotonic() > deadline
-        if is_enough or is_late or len(planned) == _MOST_STEPS:
+        if is_enough or (len(planned) > 1 and time.monotonic() > deadline):
             break
-    plain, again = (
-        list(map(_outcome, itertools.islice(_play(environment), len(planned)))) for _ in range(2)
-    )
+    plain, again = (list(map(_outcome, _play(environment, len(planned)))) for _ in range(2))
     if plain == again != planned:
         raise UserError(
             f"The copies of {environment.name} that {method} makes are not independent: stepping "
@@ -73,14 +70,14 @@ def _try_copies(simulator: copies.Copies, environment: Environment, method: str)
         )
 
 
-def _play(environment: Environment, simulator: copies.Copies | None = None) -> Iterator[TimeStep]:
+def _play(
+    environment: Environment, steps: int, simulator: copies.Copies | None = None
+) -> Iterator[TimeStep]:
     """Random steps. With a simulator, a copy takes each one first, with the same luck."""
-    rng, is_over = np.random.default_rng(0), True
-    for luck in itertools.count():
-        if is_over:
-            _set_luck(environment, luck + _MOST_STEPS)
-            environment.reset(luck)
-        action = environment.random_action(rng)
+    seeds = itertools.count()
+
+    def step(action: Any) -> TimeStep:
+        luck = next(seeds)
         if simulator:
             with simulator.planning([environment]) as (root,):
                 foretold = _in_a_copy(simulator, root, action, luck, 0)
@@ -93,8 +90,10 @@ def _play(environment: Environment, simulator: copies.Copies | None = None) -> I
                 "independent of it: with the same luck, a step went otherwise in them. "
                 + copies.REMEDY
             )
-        is_over = state.terminated or state.truncated
-        yield state
+        return state
+
+    _set_luck(environment, _MOST_STEPS)  # The first reset may draw from any generator too.
+    return (x.after for x in random_play.play(environment, steps, step=step))
 
 
 def _always_goes_one_way(simulator: copies.Copies, root: Any, action: Any, luck: int) -> bool:
@@ -123,6 +122,5 @@ def _set_luck(environment: Environment, seed: int) -> None:
 
 
 def _outcome(state: TimeStep) -> tuple:
-    shown = () if state.terminated else (*state.observation, state.legal_actions)
-    ends = state.terminated, state.truncated
-    return state.reward, *ends, state.to_play, *(array.tobytes() for array in shown)
+    shown = b"" if state.terminated else state.key()
+    return state.reward, state.terminated, state.truncated, state.to_play, shown

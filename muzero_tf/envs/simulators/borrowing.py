@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from muzero_tf.envs import random_play
 from muzero_tf.envs.adapters import openspiel
 from muzero_tf.envs.adapters.pettingzoo import AecAdapter
 from muzero_tf.envs.environment import Environment, TimeStep, adapted
@@ -85,22 +86,20 @@ def _turn_reader(twin: Environment) -> Callable[[Environment], int]:
 
     Random play shows an attribute that says so, or else that the players alternate.
     """
-    rng, state, alternates = np.random.default_rng(0), twin.reset(0), True
     seen: dict[str, set[tuple[Any, int]]] = collections.defaultdict(set)
-    for step in range(_STEPS_WATCHED):
+
+    def look_and_step(action: Any) -> TimeStep:
         core = twin.env.unwrapped
         for name in {"to_play", *vars(core)}:
             if isinstance(value := getattr(core, name, None), int | str | np.integer):
-                seen[name].add((value, state.to_play))
-        mover, state = state.to_play, twin.step(twin.random_action(rng))
-        if state.terminated or state.truncated:
-            state = twin.reset(step)
-        else:
-            alternates &= state.to_play != mover
+                seen[name].add((value, twin.latest.to_play))
+        return twin.step(action)
+
+    played = list(random_play.play(twin, _STEPS_WATCHED, step=look_and_step))
     for name, pairs in sorted(seen.items(), key=lambda item: (item[0] != "to_play", item[0])):
         if len(pairs) == len(players := dict(pairs)) == len(set(players.values())) == 2:
             return lambda environment: players[getattr(environment.env.unwrapped, name)]
-    if not alternates:
+    if any(x.after.to_play == x.before.to_play and not x.after.done for x in played):
         raise UserError(
             "The simulator does not show whose turn it is. Give it an attribute to_play, with the "
             'value that it reports as info["to_play"].'

@@ -1,14 +1,14 @@
 """Tests declared symmetries against the environment itself."""
 
 import collections
-import contextlib
-import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from muzero_tf.envs import random_play
 from muzero_tf.envs.environment import Environment, TimeStep
+from muzero_tf.envs.random_play import Episode
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.symmetries import declared
@@ -33,21 +33,17 @@ class Verified(NamedTuple):
     doubts: list[str]
 
 
-class _Episode(NamedTuple):
-    seed: int
-    states: list[TimeStep]
-    actions: list[int]
-
-
 def verified(source: EnvSource, spec: EnvSpec) -> Verified:
     """Plays episodes and then their images. Where chance rules that out, compares single steps."""
-    with contextlib.closing(Environment(source, spec)) as environment:
+    with Environment(source, spec) as environment:
         if not (symmetries := declared.read(environment)):
             return Verified((), [])
-        episodes, doubts = _random_episodes(environment), dict[Symmetry, str]()
+        episodes = list(random_play.episodes(random_play.play(environment, _STEPS, _SECONDS)))
+        doubts = dict[Symmetry, str]()
         for number, symmetry in enumerate(symmetries, 1):
             label = f"{source.name}: symmetry {number}, with the actions {list(symmetry.actions)},"
-            if all(_holds(environment, symmetry, each, label) for each in episodes[:_EPISODES]):
+            replayed = enumerate(episodes[:_EPISODES])
+            if all(_holds(environment, symmetry, seed, each, label) for seed, each in replayed):
                 continue
             doubt = f"{label} is probably wrong, and is left out:"
             if rewards := _unequal_rewards(episodes, symmetry, spec):
@@ -63,20 +59,9 @@ def verified(source: EnvSource, spec: EnvSpec) -> Verified:
     return Verified(tuple(x for x in symmetries if x not in doubts), list(doubts.values()))
 
 
-def _random_episodes(environment: Environment) -> list[_Episode]:
-    rng, deadline = np.random.default_rng(0), time.monotonic() + _SECONDS
-    episodes: list[_Episode] = []
-    for _ in range(_STEPS):
-        if not episodes or (last := episodes[-1].states[-1]).terminated or last.truncated:
-            episodes.append(_Episode(len(episodes), [environment.reset(len(episodes))], []))
-        episodes[-1].actions.append(environment.random_action(rng))
-        episodes[-1].states.append(environment.step(episodes[-1].actions[-1]))
-        if time.monotonic() > deadline:
-            break
-    return episodes
-
-
-def _holds(environment: Environment, symmetry: Symmetry, episode: _Episode, label: str) -> bool:
+def _holds(
+    environment: Environment, symmetry: Symmetry, seed: int, episode: Episode, label: str
+) -> bool:
     """Whether the image of the actions gives the image of the episode. Raises if it never can."""
     leaves, actions = environment.spec.leaves, symmetry.act(episode.actions).tolist()
     images = [
@@ -86,14 +71,14 @@ def _holds(environment: Environment, symmetry: Symmetry, episode: _Episode, labe
         )
         for x in episode.states
     ]
-    step, part = _departure(environment, episode.seed, actions, images)
+    step, part = _departure(environment, seed, actions, images)
     if not part:
         return True
     # Luck can part the two episodes too. It has not, if every seed gives both just as they were.
-    for seed in range(_SEEDS_TO_RULE_OUT_CHANCE):
-        if _departure(environment, seed, episode.actions[:step], episode.states)[1]:
+    for other in range(_SEEDS_TO_RULE_OUT_CHANCE):
+        if _departure(environment, other, episode.actions[:step], episode.states)[1]:
             return False
-        if _departure(environment, seed, actions[:step], images) != (step, part):
+        if _departure(environment, other, actions[:step], images) != (step, part):
             return False
     if not step:  # The start need not be its own image.
         return False
@@ -124,7 +109,7 @@ def _departure(
 
 
 def _unequal_rewards(
-    episodes: list[_Episode], symmetry: Symmetry, spec: EnvSpec
+    episodes: list[Episode], symmetry: Symmetry, spec: EnvSpec
 ) -> tuple[float, float] | None:
     """Those of a common step and of its image. A rare reward would be lost in a mean error."""
 
@@ -144,7 +129,7 @@ def _unequal_rewards(
     return next((pair for pair in pairs if not np.isclose(*pair)), None)
 
 
-def _error_ratio(episodes: list[_Episode], symmetry: Symmetry, spec: EnvSpec) -> float | None:
+def _error_ratio(episodes: list[Episode], symmetry: Symmetry, spec: EnvSpec) -> float | None:
     """How much worse the nearest real step predicts the images of steps than real ones."""
     if len(episodes) < 4 or sum(map(len, symmetry.sources)) > _MOST_ENTRIES:
         return None
@@ -162,14 +147,13 @@ def _error_ratio(episodes: list[_Episode], symmetry: Symmetry, spec: EnvSpec) ->
 
 
 def _steps(
-    episodes: list[_Episode], spec: EnvSpec, symmetry: Symmetry | None = None
+    episodes: list[Episode], spec: EnvSpec, symmetry: Symmetry | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """By step, the flat observation, the action, and the change in the one beside the reward."""
     parts = []
-    for _, states, actions in episodes:
-        seen: Any = [np.array(leaf) for leaf in zip(*(x.observation for x in states), strict=True)]
-        seen = symmetry.observe(seen, spec.leaves) if symmetry else seen
-        flat = np.concatenate([x.reshape(len(x), -1) for x in seen], 1, dtype=float)
-        changes = np.column_stack([np.diff(flat, axis=0), [x.reward for x in states[1:]]])
+    for episode in episodes:
+        seen, actions = episode.observations, episode.actions
+        flat = random_play.flattened(symmetry.observe(seen, spec.leaves) if symmetry else seen)
+        changes = np.column_stack([np.diff(flat, axis=0), episode.rewards])
         parts.append((flat[:-1], symmetry.act(actions) if symmetry else actions, changes))
     return tuple(map(np.concatenate, zip(*parts, strict=True)))  # type: ignore[return-value]

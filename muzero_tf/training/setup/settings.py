@@ -11,9 +11,10 @@ from muzero_tf.config.options import Option, Sourced, as_text, values_of
 from muzero_tf.config.references import Reference
 from muzero_tf.core.config import AgentConfig, EnvAgentConfig
 from muzero_tf.envs.logs.episodes import LoggedEpisode
+from muzero_tf.envs.random_play import Episode
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
-from muzero_tf.envs.survey import Episode, Survey
+from muzero_tf.envs.survey import Survey
 from muzero_tf.errors import UserError
 from muzero_tf.storage import migrations
 from muzero_tf.storage.run_directory import RunDirectory

@@ -62,11 +62,6 @@ def keywords(stored: str) -> dict[str, Any]:
     return json.loads(as_json(json.loads(stored)) or "{}", object_hook=_unmarked)
 
 
-def with_lists(stored: str) -> str:
-    """The same arguments as a run from before there were tuples has stored them."""
-    return as_json(json.loads(stored or "{}", object_hook=lambda x: x.get("$tuple", x)))
-
-
 def refuse_secrets(flag: str, given: Mapping[str, Any]) -> None:
     """Raises for a credential that a run would store. The message does not repeat it."""
     for key in _secret_keys("", given):

@@ -254,12 +254,8 @@ class EnvSpec:
         vector = ActionVector(**frozen(fields)) if (fields := data.get("action_vector")) else None
         if vector:
             vector = dataclasses.replace(vector, nested=tuple(Part(*x) for x in vector.nested))
-        # Older runs stored `has_chance` too.
-        rest: dict[str, Any] = {k: v for k, v in data.items() if k != "has_chance"}
-        rest.update(leaves=leaves, action_vector=vector)
-        rest["symmetries"] = tuple(map(Symmetry.from_json, data.get("symmetries", ())))
-        rest.setdefault("keeps_normalizers", True)
-        return cls(**rest)
+        symmetries = tuple(Symmetry(**frozen(each)) for each in data.get("symmetries", ()))
+        return cls(**{**data, "leaves": leaves, "action_vector": vector, "symmetries": symmetries})
 
     def __str__(self) -> str:
         leaves = ", ".join(

@@ -1,8 +1,8 @@
 """One symmetry of an environment, as tables that are saved with its spec."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -38,8 +38,3 @@ class Symmetry:
     def by_action(self, array: np.ndarray) -> np.ndarray:
         """The image of a `[..., A]` mask or policy."""
         return array[..., np.argsort(self.actions)]
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict`."""
-        return cls(tuple(map(tuple, data["sources"])), tuple(data["actions"]))

@@ -134,10 +134,6 @@ def resumed_run(given: Mapping[str, Any], passed: Passed) -> Launch:
         # The same command again: its arguments were laid over those of `--init_from`.
         laid = arguments.overlaid(stored["flags"]["env_kwargs"], given["env_kwargs"])
         given = {**given, "env_kwargs": laid}
-    for flag in given.keys() & stored["flags"].keys() & {"env_kwargs", "eval_env_kwargs"}:
-        if given[flag] != stored["flags"][flag] == arguments.with_lists(given[flag]):
-            _log.info("This run began with lists for the tuples of --%s, and keeps them.", flag)
-            given = {**given, flag: stored["flags"][flag]}
     settings = Settings.for_resume(given, stored["flags"])
     run, plays = settings.run, settings.agent.max_env_steps > 0
     run.check_request(given)

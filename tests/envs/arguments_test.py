@@ -155,9 +155,9 @@ def test_a_run_keeps_its_tuples_and_only_the_name_of_its_secret(tmp_path, monkey
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("without_xla")
-def test_a_run_that_stored_lists_resumes_with_the_tuples_that_it_was_given(tmp_path):
+def test_a_resume_with_other_arguments_is_refused(tmp_path):
     flags = dict(env=PLANT, max_env_steps=32, run_dir=tmp_path, quiet=True, **runs.BRIEF_DQN)
-    first = muzero_tf.fit(env_kwargs={"goal": [1, [2]]}, **flags)
+    first = muzero_tf.fit(env_kwargs={"goal": (1, (2,))}, **flags)
     assert muzero_tf.fit(env_kwargs={"goal": (1, (2,))}, **flags) == first
     with pytest.raises(UserError, match="cannot continue with --env_kwargs"):
         muzero_tf.fit(env_kwargs={"goal": (1, (3,))}, **flags)

@@ -152,9 +152,6 @@ def test_frozen_statistics_stay_and_so_do_those_of_an_older_run():
     frozen.update_running_mean = False
     older = source.EnvSource("older", habits.normalised, keeps_normalizers=True)
     assert Environment(source.borrowed(frozen)).left_out == Environment(older).left_out == []
-    stored = discover_spec(older).to_json()
-    del stored["keeps_normalizers"]
-    assert type(discover_spec(older)).from_json(stored).keeps_normalizers
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,13 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from gymnasium import spaces
 
-from muzero_tf.envs.spaces import Path, name_of, read_array, storable_key
+from muzero_tf.envs.spaces import Path, arrays_of, bounds_of, name_of, read_array
 from muzero_tf.errors import UserError
 
 SCALES_IN_A_RANGE = 4  # The width of an entry's useful range, in its scale.
@@ -75,10 +75,10 @@ class ActionVector:
     @classmethod
     def of(cls, space: Any) -> Self:
         """Describes a space, and refuses one that has no encoding."""
-        found, low, high, firsts = list(_arrays_of(space)), list[float](), list[float](), {}
+        found, low, high, firsts = list(arrays_of(space)), list[float](), list[float](), {}
         for path, _, array in sorted(found, key=lambda each: isinstance(each[2], spaces.Box)):
             firsts[path], (lowest, highest) = len(low), _bounds(array, path)
-            low, high = low + np.ravel(lowest).tolist(), high + np.ravel(highest).tolist()
+            low, high = low + lowest.tolist(), high + highest.tolist()
         boxes = [firsts[path] for path, _, array in found if isinstance(array, spaces.Box)]
         entries = tuple(low), tuple(high), bool(boxes)
         if not isinstance(space, spaces.Dict | spaces.Tuple):
@@ -206,36 +206,19 @@ class ActionVector:
         return ", ".join(map(described, self.parts))
 
 
-def _arrays_of(
-    space: Any, path: Path = (), in_tuple: tuple[bool, ...] = ()
-) -> Iterator[tuple[Path, tuple[bool, ...], Any]]:
-    if not (isinstance(space, spaces.Dict | spaces.Tuple) and space.spaces):
-        yield path, in_tuple, space
-        return
-    is_tuple = isinstance(space, spaces.Tuple)
-    for key, part in enumerate(space) if isinstance(space, spaces.Tuple) else space.items():
-        yield from _arrays_of(part, (*path, storable_key(key)), (*in_tuple, is_tuple))
-
-
 def _bounds(space: Any, path: Path) -> tuple[Any, Any]:
     subject = f"the space of {name_of(path, 'action')}" if path else "its action space"
-    if isinstance(space, spaces.Box):
-        if not space.is_bounded():
-            raise UserError(
-                f"{subject} is {space}; give every entry finite bounds. ClipAction hides them, and "
-                "is not needed"
-            )
-        return space.low, space.high
-    if isinstance(space, spaces.Discrete):
-        return space.start, space.start + space.n - 1
-    if isinstance(space, spaces.MultiDiscrete):
-        return space.start, space.start + space.nvec - 1
-    if isinstance(space, spaces.MultiBinary):
-        return np.zeros(space.shape, int), np.ones(space.shape, int)
-    raise UserError(
-        f"{subject} is {space}, which is not supported. Use Discrete, Box, MultiDiscrete or "
-        "MultiBinary, nested in any Tuple or Dict"
-    )
+    if isinstance(space, spaces.Box) and not space.is_bounded():
+        raise UserError(
+            f"{subject} is {space}; give every entry finite bounds. ClipAction hides them, and "
+            "is not needed"
+        )
+    if (bounds := bounds_of(space)) is None:
+        raise UserError(
+            f"{subject} is {space}, which is not supported. Use Discrete, Box, MultiDiscrete or "
+            "MultiBinary, nested in any Tuple or Dict"
+        )
+    return bounds
 
 
 def _nest(arrays: Sequence[tuple[Part, Any]], depth: int) -> Any:

@@ -65,6 +65,7 @@ class Environment:
         spec: its spaces and conventions.
         latest: the time step that it is at.
         observed: its observation, as the environment gave it.
+        steps: those of this episode so far.
         paid_at: the episode's last step that had a reward, or 0.
         left_out: the names of the normalising wrappers that were taken off.
     """
@@ -74,10 +75,9 @@ class Environment:
         self.name = source.name
         self._opening_moves = source.opening_moves
         self._repeats, self._step_limit = source.action_repeat, source.max_episode_steps
-        self._steps = self.paid_at = self._last_step = 0
-        self._to_play = 0
+        self.steps = self._to_play = self.paid_at = self._last_step = 0
         self._tally = self._blank_tally = Tally.blank(source.info_metrics)
-        self.env = self._made = self._call("make", source.make)
+        self.env = self._call("make", source.make)
         self.left_out: list[str] = []
         self._is_closed = False
         try:
@@ -111,19 +111,14 @@ class Environment:
             rng = seeding.stream(seed, "opening")
             moves = int(rng.choice(self._opening_moves))
         while True:
-            self._steps = self._to_play = self.paid_at = self._last_step = 0
+            self.steps = self._to_play = self.paid_at = self._last_step = 0
             self._tally = self._blank_tally
             state = self._receive(*self._reset(seed))
-            while self._steps < moves and not state.done:
+            while self.steps < moves and not state.done:
                 state = self.step(self.random_action(rng))
             if not state.done:
                 return state._replace(reward=0.0)
-            moves = self._steps - 1  # That opening ended the game. Try a shorter one.
-
-    @property
-    def steps(self) -> int:
-        """Those of this episode so far."""
-        return self._steps
+            moves = self.steps - 1  # That opening ended the game. Try a shorter one.
 
     def random_action(self, rng: np.random.Generator) -> Any:
         """Any legal action."""
@@ -131,7 +126,7 @@ class Environment:
 
     def step(self, action: Any) -> TimeStep:
         """Takes an agent's action, which counts from 0. A repeat ends early if it is illegal."""
-        self._steps += 1
+        self.steps += 1
         state = self._step_once(action)
         for _ in range(1, self._repeats):
             legal = self.spec.allows(state.legal_actions[None], np.asarray(action)[None])[0]
@@ -140,14 +135,14 @@ class Environment:
             after = self._step_once(action)
             self.latest = state = after._replace(reward=state.reward + after.reward)
         if state.reward:
-            self.paid_at = self._steps
-        if self._steps in (self._step_limit, self._last_step) and not state.terminated:
+            self.paid_at = self.steps
+        if self.steps in (self._step_limit, self._last_step) and not state.terminated:
             self.latest = state = state._replace(truncated=True)
         return state
 
     def cut_after_next_step(self) -> None:
         """Ends this episode there, as a time limit would."""
-        self._last_step = self._steps + 1
+        self._last_step = self.steps + 1
 
     def close(self) -> None:
         """Releases what the environment holds."""
@@ -257,10 +252,10 @@ class Environment:
                     for i, last in self._rounding.items()
                 }
             reward = _read_reward(reward)
-            if self._steps and self._tally.metrics:
+            if self.steps and self._tally.metrics:
                 self._tally = self._tally.after(info)
         except UserError as error:
-            when = f"step {self._steps} of an episode" if self._steps else "reset"
+            when = f"step {self.steps} of an episode" if self.steps else "reset"
             raise type(error)(f"Environment {self.name}, at {when}: {error}.") from None
         self.observed = observation
         ends = terminated, truncated and not terminated

@@ -162,46 +162,61 @@ class _Columns:
         return np.array(self._rows, dtype)
 
 
-def space_at(space: Any, path: Path) -> Any:
-    """The part of a space that `path` leads to, or None if there is none."""
-    for key in path:
-        if not isinstance(space, spaces.Dict | spaces.Tuple):
-            return None  # The player to move, which a game's own space leaves out.
-        space = space[key]
-    return space
+def arrays_of(
+    space: Any, path: Path = (), in_tuple: tuple[bool, ...] = ()
+) -> Iterator[tuple[Path, tuple[bool, ...], Any]]:
+    """Each part that has no parts: its path, which keys of that are positions, and its space."""
+    if not (isinstance(space, spaces.Dict | spaces.Tuple) and space.spaces):
+        yield path, in_tuple, space
+        return
+    is_tuple = isinstance(space, spaces.Tuple)
+    for key, part in enumerate(space) if isinstance(space, spaces.Tuple) else space.items():
+        yield from arrays_of(part, (*path, _storable_key(key)), (*in_tuple, is_tuple))
 
 
-def leaves_of(space: Any, path: Path = ()) -> Iterator[Leaf]:
+def by_path(space: Any) -> dict[Path, Any]:
+    """The spaces of those parts."""
+    return {path: part for path, _, part in arrays_of(space)}
+
+
+def bounds_of(space: Any) -> tuple[np.ndarray, np.ndarray] | None:
+    """The lowest and the highest value of each entry, flat. None if the space has no encoding."""
+    if isinstance(space, spaces.Box):
+        return space.low.ravel(), space.high.ravel()
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        sizes = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        return np.ravel(space.start), np.ravel(space.start + sizes - 1)
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(space.shape, int).ravel(), np.ones(space.shape, int).ravel()
+    return None
+
+
+def leaves_of(whole: Any) -> Iterator[Leaf]:
     """Lists the arrays of an observation space, and refuses a space that has no encoding."""
-    if isinstance(space, spaces.Dict):
-        for key, part in space.spaces.items():
-            yield from leaves_of(part, (*path, storable_key(key)))
-    elif isinstance(space, spaces.Tuple):
-        for position, part in enumerate(space.spaces):
-            yield from leaves_of(part, (*path, position))
-    elif isinstance(space, spaces.Discrete):
-        yield Leaf(path, (), "int32", sizes=(int(space.n),), starts=(int(space.start),))
-    elif isinstance(space, spaces.MultiDiscrete):
-        sizes, starts = space.nvec.ravel().tolist(), space.start.ravel().tolist()
-        yield Leaf(path, space.shape, "int32", sizes=tuple(sizes), starts=tuple(starts))
-    elif isinstance(space, spaces.MultiBinary):
-        yield _array(path, space.shape, "uint8")
-    elif isinstance(space, spaces.Box) and space.dtype in (np.uint8, np.bool_):
-        yield _array(path, space.shape, "uint8", scale=1 / max(int(space.high.max()), 1))
-    elif isinstance(space, spaces.Box):
-        bounds = np.union1d(space.low, space.high) if space.low.size <= MOST_ENTRIES else ()
-        yield _array(path, space.shape, "float32", alike=space.is_bounded() and len(bounds) <= 2)
-    else:
-        raise UserError(
-            f"{name_of(path)} is a {type(space).__name__} space, which is not supported. Use Box, "
-            "Discrete, MultiDiscrete or MultiBinary, nested in any Tuple or Dict"
-        )
+    for path, space in by_path(whole).items():
+        if isinstance(space, spaces.Discrete):
+            yield Leaf(path, (), "int32", sizes=(int(space.n),), starts=(int(space.start),))
+        elif isinstance(space, spaces.MultiDiscrete):
+            sizes, starts = space.nvec.ravel().tolist(), space.start.ravel().tolist()
+            yield Leaf(path, space.shape, "int32", sizes=tuple(sizes), starts=tuple(starts))
+        elif isinstance(space, spaces.MultiBinary):
+            yield _array(path, space.shape, "uint8")
+        elif isinstance(space, spaces.Box) and space.dtype in (np.uint8, np.bool_):
+            yield _array(path, space.shape, "uint8", scale=1 / max(int(space.high.max()), 1))
+        elif isinstance(space, spaces.Box):
+            ends = np.union1d(space.low, space.high) if space.low.size <= MOST_ENTRIES else ()
+            yield _array(path, space.shape, "float32", alike=space.is_bounded() and len(ends) <= 2)
+        elif not isinstance(space, spaces.Dict | spaces.Tuple):  # An empty one has no arrays.
+            raise UserError(
+                f"{name_of(path)} is a {type(space).__name__} space, which is not supported. Use "
+                "Box, Discrete, MultiDiscrete or MultiBinary, nested in any Tuple or Dict"
+            )
 
 
-def storable_key(key: Any) -> Any:
+def _storable_key(key: Any) -> Any:
     """A Dict's key in a form that equals it, and that survives a trip through JSON."""
     if isinstance(key, tuple):
-        return tuple(map(storable_key, key))
+        return tuple(map(_storable_key, key))
     plain = key.item() if isinstance(key, np.generic) else key
     plain = plain.value if isinstance(plain, enum.Enum) else plain
     if not (isinstance(plain, str | int | float | None) and {key: True}.get(plain)):

@@ -190,11 +190,12 @@ class EnvSpec:
         self, observation: Any, to_play: Any = 0, batch: tuple[int, ...] = ()
     ) -> Observation:
         """Copies an observation, or a batch with these leading axes, into one array per leaf."""
-        own = [leaf.encode(observation, batch) for leaf in self._own_leaves]
+        own = [leaf.encode(observation, batch) for leaf in self.own_leaves]
         return (*own, np.full(batch, to_play, np.int32)) if self.game else tuple(own)
 
     @functools.cached_property
-    def _own_leaves(self) -> tuple[Leaf, ...]:
+    def own_leaves(self) -> tuple[Leaf, ...]:
+        """Those of the observation space, without the player that is added for a game."""
         return self.leaves[:-1] if self.game else self.leaves
 
     def encode_mask(self, mask: Any, batch: tuple[int, ...] = ()) -> np.ndarray:
@@ -260,7 +261,7 @@ class EnvSpec:
     def __str__(self) -> str:
         leaves = ", ".join(
             f"{leaf.name} " + (f"categories {list(leaf.sizes)}" if leaf.sizes else f"{leaf.shape}")
-            for leaf in self._own_leaves
+            for leaf in self.own_leaves
         )
         actions = f"{self.num_actions} {'masked ' * self.masked}actions from {self.action_start}"
         if self.action_vector:

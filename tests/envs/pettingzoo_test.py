@@ -44,4 +44,4 @@ def test_a_game_that_pays_only_through_last_is_read():
     for seed in range(8):
         environment.reset(seed)
         for _ in range(2):
-            assert environment.step(0).reward == environment.env.inner.won
+            assert environment.step(0).reward == environment.env.adapted.unwrapped.won

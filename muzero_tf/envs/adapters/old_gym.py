@@ -1,4 +1,8 @@
-"""Environments of the `gym` package, Gymnasium's forerunner, with either of its interfaces."""
+"""Environments of the `gym` package, Gymnasium's forerunner, with either of its interfaces.
+
+Shimmy's adapters would not do. They cannot be deep-copied, which `--model=simulator` needs, and
+they sort a Dict's keys. Neither takes a `reset` of one interface with a `step` of the other.
+"""
 
 import functools
 import inspect
@@ -21,7 +25,7 @@ class GymAdapter(gymnasium.Env):
 
     def __init__(self, env: Any) -> None:
         _restore_numpy_names()
-        self._env = env
+        self.adapted = env
         self.observation_space = _converted(env.observation_space)
         self.action_space = _converted(env.action_space)
         modes = env.metadata.get("render_modes", env.metadata.get("render.modes", []))
@@ -35,11 +39,11 @@ class GymAdapter(gymnasium.Env):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         """Starts an episode."""
         if self._takes_seed:
-            result = self._env.reset(seed=seed)
+            result = self.adapted.reset(seed=seed)
         else:
-            if seed is not None and hasattr(self._env, "seed"):
-                self._env.seed(seed)
-            result = self._env.reset()
+            if seed is not None and hasattr(self.adapted, "seed"):
+                self.adapted.seed(seed)
+            result = self.adapted.reset()
         is_pair = isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)
         space = self.observation_space
         if is_pair and not self._takes_seed and isinstance(space, spaces.Tuple):
@@ -48,7 +52,7 @@ class GymAdapter(gymnasium.Env):
 
     def step(self, action: Any) -> Any:
         """Takes an action. With four values, a time limit shows in the info."""
-        result = self._env.step(action)
+        result = self.adapted.step(action)
         if not isinstance(result, tuple) or len(result) != 4:
             return result
         observation, reward, done, info = result
@@ -57,24 +61,14 @@ class GymAdapter(gymnasium.Env):
 
     def render(self) -> Any:
         """Draws in `render_mode`, which the older interface takes as an argument."""
-        if "mode" in inspect.signature(self._env.unwrapped.render).parameters:
-            return self._env.render(mode=self.render_mode)
-        self._env.unwrapped.render_mode = self.render_mode
-        return self._env.render()
+        if "mode" in inspect.signature(self.adapted.unwrapped.render).parameters:
+            return self.adapted.render(mode=self.render_mode)
+        self.adapted.unwrapped.render_mode = self.render_mode
+        return self.adapted.render()
 
     def close(self) -> None:
         """Closes the environment."""
-        self._env.close()
-
-    @property
-    def adapted(self) -> Any:
-        """The environment as it was given."""
-        return self._env
-
-    @property
-    def inner(self) -> Any:
-        """The environment without its wrappers."""
-        return self._env.unwrapped
+        self.adapted.close()
 
 
 def adapted(env: Any) -> Any:

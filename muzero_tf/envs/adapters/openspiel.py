@@ -7,7 +7,7 @@ import logging
 import os
 from collections.abc import Iterator
 from types import ModuleType
-from typing import IO, Any
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -111,7 +111,7 @@ def pass_on_warning(description: str) -> None:
     """Logs, once, what OpenSpiel prints at each load of a game that has known issues."""
     reading, writing = os.pipe()
     with open(reading, errors="replace") as printed:
-        with open(writing, "wb") as pipe, _native_stderr_to(pipe):
+        with _native_stderr_to(writing):
             import_pyspiel(description).load_game(description)
         if warning := printed.read().strip():
             _log.warning("OpenSpiel says: %s", warning.removeprefix("Warning! "))
@@ -149,7 +149,7 @@ def load_game(description: str) -> Any:
         advice = f" The nearest are: {', '.join(nearest)}." if nearest else ""
         raise UserError(f"OpenSpiel has no game {short_name!r}.{advice}")
     try:
-        with _without_native_stderr():
+        with _native_stderr_to():
             game = pyspiel.load_game("".join(description.split()))
     except (pyspiel.SpielError, IndexError, ValueError) as error:
         raise UserError(f"{name} cannot be loaded: {error}") from None
@@ -175,7 +175,7 @@ def load_game(description: str) -> Any:
 
 def _has_observation_tensor(game: Any) -> bool:
     try:
-        with _without_native_stderr():  # Some games claim one, and raise.
+        with _native_stderr_to():  # Some games claim one, and raise.
             return (
                 game.get_type().provides_observation_tensor and game.observation_tensor_size() > 0
             )
@@ -184,18 +184,13 @@ def _has_observation_tensor(game: Any) -> bool:
 
 
 @contextlib.contextmanager
-def _without_native_stderr() -> Iterator[None]:
+def _native_stderr_to(target: str | int = os.devnull) -> Iterator[None]:
     """OpenSpiel prints each error before it raises it, and warns at every load of some games."""
-    with open(os.devnull, "wb") as nowhere, _native_stderr_to(nowhere):
-        yield
-
-
-@contextlib.contextmanager
-def _native_stderr_to(file: IO[bytes]) -> Iterator[None]:
-    saved = os.dup(2)
-    try:
-        os.dup2(file.fileno(), 2)
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
+    with open(target, "wb") as file:
+        saved = os.dup(2)
+        try:
+            os.dup2(file.fileno(), 2)
+            yield
+        finally:
+            os.dup2(saved, 2)
+            os.close(saved)

@@ -14,7 +14,7 @@ class AecAdapter(gymnasium.Env):
     """Each step is the move of `agent_selection`, and shows the next mover's own observation."""
 
     def __init__(self, game: Any) -> None:
-        self._game, agents = game, game.possible_agents
+        self.adapted, agents = game, game.possible_agents
         modes = game.metadata.get("render_modes", ())
         self.metadata = {**game.metadata, "render_modes": [x for x in modes if x != "human"]}
         self.metadata["pays_the_mover"] = True  # It says what each player gets.
@@ -25,37 +25,27 @@ class AecAdapter(gymnasium.Env):
             self.symmetries = game.unwrapped.symmetries
 
     @property
-    def adapted(self) -> Any:
-        """The game as it was given."""
-        return self._game
-
-    @property
-    def inner(self) -> Any:
-        """The game without its wrappers."""
-        return self._game.unwrapped
-
-    @property
     def to_play(self) -> int:
         """0 for the first of `possible_agents`."""
-        return self.inner.possible_agents.index(self._game.agent_selection)
+        return self.adapted.unwrapped.possible_agents.index(self.adapted.agent_selection)
 
     @property
     def render_mode(self) -> str | None:  # type: ignore[override]
         """The game's own."""
-        return getattr(self.inner, "render_mode", None)
+        return getattr(self.adapted.unwrapped, "render_mode", None)
 
     @render_mode.setter
     def render_mode(self, mode: str | None) -> None:
-        self.inner.render_mode = mode
+        self.adapted.unwrapped.render_mode = mode
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         """Starts a game."""
-        self._game.reset(seed=seed, options=options)
+        self.adapted.reset(seed=seed, options=options)
         return self._observe()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Makes a move. The game is over as soon as it is for either player."""
-        game, mover = self._game, self._game.agent_selection
+        game, mover = self.adapted, self.adapted.agent_selection
         owed = dict(getattr(game, "_cumulative_rewards", {}))
         game.step(action)
         rewards = self._rewards(mover, owed)
@@ -71,7 +61,7 @@ class AecAdapter(gymnasium.Env):
 
     def awaited_observation(self) -> Any:
         """That of the player to move, or None before a reset and after the end."""
-        game = self._game  # Before a reset, PettingZoo's own wrapper hides these attributes.
+        game = self.adapted  # Before a reset, PettingZoo's own wrapper hides these attributes.
         if not hasattr(game, "agent_selection") or not game.agents:
             return None
         over = any(game.terminations.values()) or any(game.truncations.values())
@@ -79,26 +69,26 @@ class AecAdapter(gymnasium.Env):
 
     def render(self) -> Any:
         """Draws in `render_mode`."""
-        return self._game.render() if self.render_mode else None
+        return self.adapted.render() if self.render_mode else None
 
     def close(self) -> None:
         """Closes the game."""
-        self._game.close()
+        self.adapted.close()
 
     def _rewards(self, mover: Any, owed: dict[Any, float]) -> dict[Any, float]:
         """A move's pay: `rewards`, or what `last()` has gained in a game that never sets those."""
-        rewards = getattr(self._game, "rewards", None) or {mover: 0}
+        rewards = getattr(self.adapted, "rewards", None) or {mover: 0}
         self._sets_rewards |= any(rewards.values())
         if self._sets_rewards or not owed:
             return rewards
         # The mover has been shown what it was owed, so its account starts again.
         owed = owed | {mover: 0}
-        return {agent: now - owed[agent] for agent, now in self._game._cumulative_rewards.items()}
+        return {agent: now - owed[agent] for agent, now in self.adapted._cumulative_rewards.items()}
 
     def _observe(self) -> tuple[Any, dict[str, Any]]:
-        agent = self._game.agent_selection
-        turn = {"to_play": self.to_play} if len(self.inner.possible_agents) == 2 else {}
-        return self._game.observe(agent), self._game.infos[agent] | turn
+        agent = self.adapted.agent_selection
+        turn = {"to_play": self.to_play} if len(self.adapted.unwrapped.possible_agents) == 2 else {}
+        return self.adapted.observe(agent), self.adapted.infos[agent] | turn
 
 
 def adapted(env: Any) -> Any:

@@ -110,11 +110,8 @@ class OneCopy(gymnasium.Env):
         vector = lockstep.env
         self.observation_space = vector.single_observation_space
         self.action_space = vector.single_action_space
-        self.spec, self.render_mode, self.metadata = (
-            vector.spec,
-            vector.render_mode,
-            vector.metadata,
-        )
+        self.spec, self.metadata = vector.spec, vector.metadata
+        self.render_mode = vector.render_mode
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         if self._leads:

@@ -3,13 +3,13 @@
 Logged values can lie inside the environment's bounds and yet be in other units.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from muzero_tf.envs.spaces import Path, name_of
+from muzero_tf.envs.spaces import bounds_of, by_path, name_of
 from muzero_tf.errors import UserError
 
 
@@ -20,8 +20,10 @@ def require_same_units(logged: Sequence[Any], played: Sequence[Any], env: str) -
         ("action", _has_other_bounds),
     ]
     for (whole, is_misread), theirs, ours in zip(rules, logged, played, strict=True):
-        for path, one, other in _pairs(theirs, ours, ()):
-            bounds = _bounds(one), _bounds(other)
+        declared = by_path(theirs)
+        for path, other in by_path(ours).items():
+            one = declared.get(path)
+            bounds = [np.array(bounds_of(x) or ((), ()), float) for x in (one, other)]  # [2, N]
             if bounds[0].shape == bounds[1].shape and is_misread(one, *bounds):
                 raise UserError(
                     f"The dataset's {name_of(path, whole)} is in {one}, and that of {env} in "
@@ -43,29 +45,3 @@ def _looks_rescaled(space: Any, logged: np.ndarray, played: np.ndarray) -> bool:
         return bool((low != played[0]).any())
     is_unit = np.isin(low, (-1, 0)).all() and (high == 1).all()
     return bool(is_unit and np.isfinite(played).all() and (logged != played).any())
-
-
-def _pairs(one: Any, other: Any, path: Path) -> Iterator[tuple[Path, Any, Any]]:
-    if isinstance(one, spaces.Dict) and isinstance(other, spaces.Dict):
-        for key in (key for key in other.spaces if key in one.spaces):
-            yield from _pairs(one[key], other[key], (*path, key))
-    elif isinstance(one, spaces.Tuple) and isinstance(other, spaces.Tuple):
-        for position, parts in enumerate(zip(one, other, strict=False)):
-            yield from _pairs(*parts, (*path, position))
-    else:
-        yield path, one, other
-
-
-def _bounds(space: Any) -> np.ndarray:
-    """`[2, entries]`, the lowest and the highest values."""
-    if isinstance(space, spaces.Box):
-        ends: Any = space.low, space.high
-    elif isinstance(space, spaces.Discrete):
-        ends = space.start, space.start + space.n - 1
-    elif isinstance(space, spaces.MultiDiscrete):
-        ends = space.start, space.start + space.nvec - 1
-    elif isinstance(space, spaces.MultiBinary):
-        ends = np.zeros(space.shape), np.ones(space.shape)
-    else:
-        ends = (), ()
-    return np.array([np.ravel(end) for end in ends], float)

@@ -12,7 +12,7 @@ from gymnasium import spaces
 
 from muzero_tf.envs.actions import Part
 from muzero_tf.envs.environment import mask_in
-from muzero_tf.envs.spaces import Leaf, Observation, Path, name_of, read_array, space_at, stacked
+from muzero_tf.envs.spaces import Leaf, Observation, Path, by_path, name_of, read_array, stacked
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import NonFiniteError, UserError
 
@@ -84,7 +84,7 @@ def digest(episodes: list[dict[str, Any]], spec: EnvSpec) -> str:
         arrays += [_column(given["actions"], x, (steps, *y), z) for x, y, z in taken]
         arrays += [read.reward, read.legal_actions, read.to_play]
         found.update(f"{steps} {read.terminated}".encode())
-        kinds = ["u1" if leaf.dtype == "uint8" else "<f8" for leaf in spec.leaves[: len(seen)]]
+        kinds = ["u1" if leaf.dtype == "uint8" else "<f8" for leaf in spec.own_leaves]
         for values, kind in itertools.zip_longest(arrays, kinds, fillvalue="<f8"):
             found.update(np.asarray(values, kind).tobytes())
     return found.hexdigest()
@@ -165,10 +165,9 @@ def _nested(given: Any, paths: Sequence[Path], rows: int) -> Any:
 
 def _arrays(spec: EnvSpec) -> tuple[list[tuple], list[tuple]]:
     """The path, the shape and the name of each array of an observation, and of an action."""
-    leaves = spec.leaves[:-1] if spec.game else spec.leaves
     parts = [(x.path, x.shape) for x in spec.action_vector.parts] if spec.action_vector else []
     return (
-        [(x.path, x.shape, x.name) for x in leaves],
+        [(x.path, x.shape, x.name) for x in spec.own_leaves],
         [(path, shape, name_of(path, "action")) for path, shape in parts or [((), ())]],
     )
 
@@ -199,10 +198,10 @@ def _encoded(episode: Mapping[str, Any], spec: EnvSpec, space: Any) -> LoggedEpi
         if not np.isin(to_play[:-1], (0, 1)).all():
             raise UserError('infos["to_play"] must be 0 or 1')
         to_play = to_play.clip(0, 1)
-    seen, taken = _arrays(spec)
+    (seen, taken), boxes = _arrays(spec), by_path(space)
     for path, shape, name in seen:
         values = _column(episode["observations"], path, (steps + 1, *shape), name)
-        _require_bounds(values, space_at(space, path), name)
+        _require_bounds(values, boxes.get(path), name)
     for path, shape, name in taken:
         _column(episode["actions"], path, (steps, *shape), name)
     observation = spec.encode(episode["observations"], to_play, (steps + 1,))

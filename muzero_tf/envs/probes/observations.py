@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from gymnasium import spaces
 
 from muzero_tf.envs import random_play
 from muzero_tf.envs.logs.episodes import LoggedEpisode
@@ -89,9 +90,8 @@ def _rising(trial: Trial, spec: EnvSpec) -> Iterator[str]:
 
 
 def _outside_bounds(trial: Trial, spec: EnvSpec) -> Iterator[str]:
-    seen = zip(spec.leaves, trial.bounds, trial.lowest, trial.highest, strict=True)
-    for leaf, box, low, high in seen:
-        if box is None:
+    for leaf, low, high in zip(spec.leaves, trial.lowest, trial.highest, strict=True):
+        if not isinstance(box := trial.spaces.get(leaf.path), spaces.Box):
             continue
         origin = 0 if leaf.origins is None else leaf.origins
         least, most = (np.float32(x.astype(float) - origin) for x in (box.low, box.high))

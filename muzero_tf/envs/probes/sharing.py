@@ -47,7 +47,7 @@ def _interfere(first: Environment, second: Environment, alone: list) -> bool:
     shared, rng = generators.of(first.env), np.random.default_rng(1)
 
     def step_after_the_other(action: Any) -> TimeStep:
-        with generators.restored([*shared, *generators.held_by(first.env)[0]]):
+        with generators.restored([*shared, *generators.held_by(first.env)]):
             if second.latest.done or rng.random() < 0.25:
                 second.reset(int(rng.integers(1000)))
             second.step(second.random_action(rng))

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from muzero_tf import seeding
 from muzero_tf.envs import random_play
@@ -17,7 +16,7 @@ from muzero_tf.envs.discovery import declared_limit
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.random_play import Episode, Transition
 from muzero_tf.envs.source import EnvSource
-from muzero_tf.envs.spaces import space_at
+from muzero_tf.envs.spaces import Path, by_path
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import EnvironmentCrash, UserError
 
@@ -37,7 +36,7 @@ class Trial:
         episodes: the first also keep their states and actions, if those are small.
         lowest: per leaf, each entry's lowest value.
         highest: its highest.
-        bounds: per leaf, the Box that it belongs to, if any.
+        spaces: by path, the parts of the observation space.
         time_limit: that of its registration, its wrapper or the flag, or 0.
         metadata: the environment's own.
         left_out: the normalising wrappers that were taken off.
@@ -52,7 +51,7 @@ class Trial:
     episodes: list[Episode] = dataclasses.field(default_factory=list)
     lowest: list[np.ndarray] = dataclasses.field(default_factory=list)
     highest: list[np.ndarray] = dataclasses.field(default_factory=list)
-    bounds: list[spaces.Box | None] = dataclasses.field(default_factory=list)
+    spaces: dict[Path, Any] = dataclasses.field(default_factory=dict)
     time_limit: int = 0
     metadata: dict[str, Any] = dataclasses.field(default_factory=dict)
     left_out: list[str] = dataclasses.field(default_factory=list)
@@ -69,8 +68,7 @@ def play(
     trial, rng = Trial(), seeding.stream(seed, "check")
     with _noting_failure(trial), Environment(source, spec) as environment:
         trial.spec = environment.spec
-        parts = [space_at(environment.env.observation_space, x.path) for x in trial.spec.leaves]
-        trial.bounds = [part if isinstance(part, spaces.Box) else None for part in parts]
+        trial.spaces = by_path(environment.env.observation_space)
         trial.time_limit = source.max_episode_steps or declared_limit(environment.env)
         trial.left_out, trial.metadata = environment.left_out, environment.env.metadata
         deadline = time.monotonic() + seconds

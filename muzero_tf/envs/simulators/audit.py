@@ -11,6 +11,7 @@ from muzero_tf.envs import random_play
 from muzero_tf.envs.environment import Environment, TimeStep
 from muzero_tf.envs.simulators import choice, copies, generators
 from muzero_tf.envs.simulators.interface import Simulator
+from muzero_tf.envs.simulators.layers import cloning_layer
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import EnvironmentCrash, UserError
@@ -32,7 +33,8 @@ def audit(source: EnvSource, spec: EnvSpec) -> Audit:
     """Raises `UserError`, with the remedy, if copies would mislead a search or harm the game."""
     simulator = choice.make_simulator(spec)
     with Environment(source, spec) as environment:
-        method = choice.method_of(environment)
+        method = "copy.deepcopy" if cloning_layer(environment.env) is None else "clone()"
+        method = "OpenSpiel's states" if spec.game else method
         environment.reset(0)
         with generators.restored(generators.of(environment.env)):
             try:

@@ -1,9 +1,7 @@
 """Which kind of simulator an environment gets."""
 
-from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.simulators import copies
 from muzero_tf.envs.simulators.interface import Simulator
-from muzero_tf.envs.simulators.layers import cloning_layer
 from muzero_tf.envs.simulators.openspiel_states import OpenSpielStates
 from muzero_tf.envs.spec import EnvSpec
 
@@ -11,10 +9,3 @@ from muzero_tf.envs.spec import EnvSpec
 def make_simulator(spec: EnvSpec) -> Simulator:
     """OpenSpiel's states, or else copies."""
     return OpenSpielStates(spec) if spec.game else copies.Copies()
-
-
-def method_of(environment: Environment) -> str:
-    """How that simulator copies, for a message."""
-    if environment.spec.game:
-        return "OpenSpiel's states"
-    return "clone()" if cloning_layer(environment.env) is not None else "copy.deepcopy"

@@ -137,7 +137,7 @@ def _copied(state: Copy, memo: dict[int, Any]) -> Copy:
             kind = type(layer).__name__
             raise UserError(f"{environment.name}: clone() must return a new {kind}.")
         memo[id(core)] = core_of(clone)
-        made = generators.held_by(clone)[0]
+        made = generators.held_by(clone)
     try:
         if id(core) not in memo and _is_made_anew(type(core)):
             memo[id(core)] = blank = object.__new__(type(core))

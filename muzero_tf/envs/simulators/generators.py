@@ -20,7 +20,7 @@ _CALLABLES = (functools.partial, types.FunctionType, types.MethodType, types.Bui
 _NUMBERS = (int, float, str, bytes, np.generic, np.ndarray, types.NoneType)
 _LIBRARIES = {"gymnasium", "gym", "pettingzoo", "numpy", "scipy", *sys.stdlib_module_names}
 # What `np.random.rand` and `random.random` draw from.
-GLOBAL: tuple[Any, ...] = (np.random.random.__self__, random.random.__self__)  # type: ignore[attr-defined]
+_GLOBAL: tuple[Any, ...] = (np.random.random.__self__, random.random.__self__)  # type: ignore[attr-defined]
 _global_generators = threading.RLock()
 
 
@@ -31,26 +31,26 @@ def is_generator(value: Any) -> bool:
 
 def of(env: Any) -> list[Any]:
     """All that a step of `env` can draw from, each once."""
-    held, classes = held_by(env)
-    return list({id(x): x for x in (*GLOBAL, *held, *named_by(classes))}.values())
+    parts = list(parts_of(env))
+    found = *_GLOBAL, *filter(is_generator, parts), *_named_by(set(map(type, parts)))
+    return list({id(x): x for x in found}.values())
 
 
 @contextlib.contextmanager
 def restored(generators: Iterable[Any]) -> Iterator[None]:
     """Puts the generators back afterwards. Other threads' searches wait meanwhile."""
     with _global_generators:
-        states = [(each, get_state(each)) for each in {id(x): x for x in generators}.values()]
+        states = [(each, _get_state(each)) for each in {id(x): x for x in generators}.values()]
         try:
             yield
         finally:
             for generator, state in states:
-                set_state(generator, state)
+                _set_state(generator, state)
 
 
-def held_by(env: Any) -> tuple[list[Any], set[type]]:
-    """The generators among the parts of `env`, and the classes of those parts."""
-    parts = list(parts_of(env))
-    return list(filter(is_generator, parts)), set(map(type, parts))
+def held_by(env: Any) -> list[Any]:
+    """The generators among the parts of `env`."""
+    return list(filter(is_generator, parts_of(env)))
 
 
 def parts_of(env: Any) -> Iterator[Any]:
@@ -85,7 +85,7 @@ def bound_into(value: Any) -> list[Any]:
     return [value.__self__] if is_method else []
 
 
-def named_by(classes: Iterable[type]) -> list[Any]:
+def _named_by(classes: Iterable[type]) -> list[Any]:
     """The generators that are attributes of these classes, or globals of the user's modules."""
     values = (x for kind in classes for space in _namespaces(kind) for x in list(space.values()))
     owners = (x._np_random if isinstance(x, gymnasium.Space) else x for x in values)
@@ -111,8 +111,7 @@ def is_users(module: str | None) -> bool:
     return (module or "builtins").partition(".")[0] not in _LIBRARIES
 
 
-def get_state(generator: Any) -> Any:
-    """What `set_state` takes."""
+def _get_state(generator: Any) -> Any:
     if isinstance(generator, np.random.Generator):
         return generator.bit_generator.state
     return (
@@ -120,8 +119,7 @@ def get_state(generator: Any) -> Any:
     )
 
 
-def set_state(generator: Any, state: Any) -> None:
-    """Puts a generator back."""
+def _set_state(generator: Any, state: Any) -> None:
     if isinstance(generator, np.random.Generator):
         generator.bit_generator.state = state
     elif isinstance(generator, random.Random):

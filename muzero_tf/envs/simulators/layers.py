@@ -21,7 +21,7 @@ def layers_of(env: Any) -> list[Any]:
 def core_of(env: Any) -> Any:
     """The user's own object, under every wrapper and adapter."""
     inner = env.unwrapped
-    return inner.inner if isinstance(inner, GymAdapter | AecAdapter) else inner
+    return inner.adapted.unwrapped if isinstance(inner, GymAdapter | AecAdapter) else inner
 
 
 def cloning_layer(env: Any) -> Any:

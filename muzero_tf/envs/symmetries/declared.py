@@ -43,8 +43,7 @@ def _tables(environment: Environment, function: Callable[[Any], Any], actions: A
     if sorted(counterparts) != list(range(spec.num_actions)):
         raise ValueError(f"{np.asarray(actions).tolist()} does not hold each action once")
     image = function(_numbered(environment.env.observation_space))
-    own = spec.leaves[:-1] if spec.game else spec.leaves
-    sources = [_sources(leaf, image) for leaf in own] + [(1,)] * bool(spec.game)
+    sources = [_sources(leaf, image) for leaf in spec.own_leaves] + [(1,)] * bool(spec.game)
     return Symmetry(tuple(sources), tuple(map(int, counterparts)))
 
 

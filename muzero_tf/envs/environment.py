@@ -248,7 +248,7 @@ class Environment:
             encoded = self.spec.encode(observation, self._to_play)
             if self._rounding:
                 self._rounding = {
-                    i: rounding.watched(self.spec.leaves[i], observation, encoded[i], last)
+                    i: rounding.checked(self.spec.leaves[i], observation, encoded[i], last)
                     for i, last in self._rounding.items()
                 }
             reward = _read_reward(reward)

@@ -19,7 +19,7 @@ class Rounding(NamedTuple):
     lost: np.ndarray  # By entry, the changes since the last one that an agent could see.
 
 
-def watched(
+def checked(
     leaf: Leaf, observation: Any, encoded: np.ndarray, last: Rounding | None
 ) -> Rounding | None:
     """Takes in a reading. Raises if an entry keeps changing while its encoding does not."""

@@ -60,7 +60,7 @@ def test_each_call_is_given_up_and_named(call, where):
 def test_a_budget_ends_a_stuck_call_and_not_a_slow_one(
     age, longest, seconds_left, is_stopping, cause
 ):
-    why = Limits.from_now(300, seconds_left, "--max_minutes").breach(age, longest, is_stopping)
+    why = Limits.from_now(300, seconds_left, "--max_minutes").exceeded(age, longest, is_stopping)
     assert why is None if cause is None else cause in why
 
 

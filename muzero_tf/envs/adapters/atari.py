@@ -76,7 +76,7 @@ def suggestion(name: str, least_likeness: float = 0.75) -> str:
     return f" Did you mean {spelt if name.startswith('ALE/') else f'atari/{roms[found[0]]}'}?"
 
 
-class Consoles:
+class Emulators:
     """Several emulators of one game, which step together on ale-py's threads."""
 
     def __init__(self, game: Game, count: int) -> None:
@@ -126,20 +126,20 @@ class AtariEnv(gymnasium.Env):
     spec = gymnasium.envs.registration.EnvSpec("Atari", max_episode_steps=108_000 // 4)
 
     def __init__(self, game: Game) -> None:
-        self._console = Consoles(game, 1)
-        self.observation_space = self._console.native.single_observation_space
-        self.action_space = self._console.native.single_action_space
+        self._emulator = Emulators(game, 1)
+        self.observation_space = self._emulator.native.single_observation_space
+        self.action_space = self._emulator.native.single_action_space
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         """Starts a game."""
         super().reset(seed=seed)
         if seed is None:
-            seed = UNSEEDED if self._console.started else int(self.np_random.integers(2**31 - 1))
-        return self._console.reset([0], [seed])[0], {}
+            seed = UNSEEDED if self._emulator.started else int(self.np_random.integers(2**31 - 1))
+        return self._emulator.reset([0], [seed])[0], {}
 
     def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Plays 4 frames."""
-        frame, reward, terminated, truncated = (x[0] for x in self._console.step([0], [action]))
+        frame, reward, terminated, truncated = (x[0] for x in self._emulator.step([0], [action]))
         return frame, float(reward), bool(terminated), bool(truncated), {}
 
 

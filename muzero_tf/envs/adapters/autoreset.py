@@ -35,7 +35,7 @@ def declared_mode(env: VectorEnv) -> AutoresetMode:
         raise UserError(f"{_name(env)} {problem} when it resets its copies. {_MODES}") from None
 
 
-class Watch:
+class ModeCheck:
     """Refuses a vector as soon as its steps contradict its mode."""
 
     def __init__(self, env: VectorEnv, mode: AutoresetMode) -> None:
@@ -46,12 +46,12 @@ class Watch:
         self._starts: list[Any] = []
         self._late_resets, self._resets_at_once = 0, False
 
-    def reset(self, openings: Rows) -> None:
+    def reset(self, resets: Rows) -> None:
         """Takes how every copy has begun an episode."""
-        self._starts = [observation for observation, _ in openings]
+        self._starts = [observation for observation, _ in resets]
         self._unchanged.clear()
 
-    def step(self, openings: Rows, after: Rows, rewards: Any, ended: np.ndarray) -> None:
+    def step(self, resets: Rows, after: Rows, rewards: Any, ended: np.ndarray) -> None:
         """Takes how each episode began, or None if this step was to begin it, and the step."""
         if self._is_known:
             return
@@ -60,7 +60,7 @@ class Watch:
         for i in np.flatnonzero(ended).tolist():
             if given := [key for key in _FINAL_KEYS if after[i][1].get(key) is not None]:
                 self._refuse(f'it gives info["{given[0]}"], as one that resets in the same step')
-        for i, opening in enumerate(openings):
+        for i, opening in enumerate(resets):
             if opening is None and (ended[i] or (rewards[i] and not self._may_shift_rewards)):
                 self._refuse(
                     "the step after an end has a reward or another end. A step that only resets "

@@ -13,7 +13,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from muzero_tf.envs.adapters import autoreset
 from muzero_tf.envs.spec import EnvSpec
 
-Opening = tuple[Any, dict[str, Any]]  # What `reset` returns.
+Reset = tuple[Any, dict[str, Any]]  # What `reset` returns.
 
 
 class Lockstep:
@@ -22,23 +22,23 @@ class Lockstep:
     Attributes:
         env: the vector.
         steps: by copy, what its last `step` returned.
-        openings: by copy, how its newest episode began. None if the next step will begin it.
+        resets: by copy, how its newest episode began. None if the next step will begin it.
     """
 
     def __init__(self, env: VectorEnv) -> None:
         self.env, self.size = env, env.num_envs
         self._mode = autoreset.declared_mode(env)
-        self._watch = autoreset.Watch(env, self._mode)
+        self._check = autoreset.ModeCheck(env, self._mode)
         self.steps: list[tuple] = []
-        self.openings: list[Opening | None] = []
-        self._newest: list[Opening] = []
+        self.resets: list[Reset | None] = []
+        self._newest: list[Reset] = []
         self._rng = np.random.default_rng(0)
 
     def reset(self, seed: int | None) -> None:
         """Begins an episode in every copy."""
         self._newest = self._by_copy(*self.env.reset(seed=seed))
-        self.openings = list(self._newest)
-        self._watch.reset(self._newest)
+        self.resets = list(self._newest)
+        self._check.reset(self._newest)
 
     def step(self, actions: Mapping[int, Any]) -> None:
         """Takes members of the action space, by copy. A copy that is left out takes any."""
@@ -49,12 +49,12 @@ class Lockstep:
         observations, rewards, terminated, truncated, info = self.env.step(batch)
         self._newest = after = self._by_copy(observations, info)
         ended = np.logical_or(terminated, truncated)
-        self._watch.step(self.openings, after, rewards, ended)
+        self._check.step(self.resets, after, rewards, ended)
         if self._mode == AutoresetMode.SAME_STEP:
             after = [_before_reset(*x) if over else x for x, over in zip(after, ended, strict=True)]
         elif self._mode == AutoresetMode.DISABLED and ended.any():
             fresh = self._by_copy(*self.env.reset(options={"reset_mask": ended}))
-            self._watch.partial_reset(after, fresh, ended)
+            self._check.partial_reset(after, fresh, ended)
             self._newest = [fresh[i] if ended[i] else after[i] for i in range(self.size)]
         self.steps = [
             (observation, rewards[i], terminated[i], truncated[i], own)
@@ -62,11 +62,11 @@ class Lockstep:
         ]
         for i in range(self.size):
             if ended[i] and self._mode == AutoresetMode.NEXT_STEP:
-                self.openings[i] = None
-            elif ended[i] or self.openings[i] is None:
-                self.openings[i] = self._newest[i]
+                self.resets[i] = None
+            elif ended[i] or self.resets[i] is None:
+                self.resets[i] = self._newest[i]
 
-    def _by_copy(self, observations: Any, info: Any) -> list[Opening]:
+    def _by_copy(self, observations: Any, info: Any) -> list[Reset]:
         # A vector may write its next observations into the same arrays.
         own = optree.tree_map(np.array, observations)
         is_list = isinstance(info, list | tuple)  # As `DictInfoToList` gives it.
@@ -116,7 +116,7 @@ class OneCopy(gymnasium.Env):
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         if self._leads:
             self.lockstep.reset(seed)
-        return self.lockstep.openings[self._row]
+        return self.lockstep.resets[self._row]
 
     def step(self, action: Any) -> Any:
         if self._leads:
@@ -148,6 +148,6 @@ def _row_of(info: Mapping[str, Any], row: int) -> dict[str, Any]:
     }
 
 
-def _before_reset(_: Any, info: Mapping[str, Any]) -> Opening:
+def _before_reset(_: Any, info: Mapping[str, Any]) -> Reset:
     final = {key: value for key, value in info.items() if key != "action_mask"}
     return info["final_obs"], info.get("final_info", final)

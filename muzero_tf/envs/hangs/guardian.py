@@ -44,8 +44,8 @@ class Guardian:
         """It has returned."""
         self._note[0] = 0
 
-    def beat(self, seconds: float) -> None:
-        """Unless another beat comes in this time, a call that is then under way is fatal."""
+    def heartbeat(self, seconds: float) -> None:
+        """Unless another heartbeat comes in this time, a call that is then under way is fatal."""
         if self._process and self._process.stdin:
             with contextlib.suppress(OSError):
                 self._process.stdin.write(b"%f\n" % seconds)

@@ -34,7 +34,7 @@ class Limits:
         ends_at = math.inf if seconds_left is None else time.time() + seconds_left
         return cls(seconds, ends_at, budget)
 
-    def breach(self, age: float, longest: float | None, is_stopping: bool) -> str | None:
+    def exceeded(self, age: float, longest: float | None, is_stopping: bool) -> str | None:
         """The end of a sentence on why to give up a call, or None while it may go on.
 
         Args:

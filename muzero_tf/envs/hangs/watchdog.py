@@ -4,7 +4,7 @@ A call only notes that it has begun, and a thread looks at that note ten times a
 overdue call is ended depends on where it is:
 
 - On the main thread, a signal handler raises `EnvironmentHang` inside it.
-- Signals reach no other thread. There, calls run on a `SpareThread`, which can be left behind.
+- Signals reach no other thread. There, calls run on a `WorkerThread`, which can be left behind.
 - Native code may ignore the signal. The watchdog then saves what it can, and ends the process.
 - Native code may even keep Python's lock, which stops the watchdog too. That is for `Guardian`.
 """
@@ -22,8 +22,8 @@ from typing import Any, TypeVar
 
 from muzero_tf.envs.hangs.guardian import Guardian
 from muzero_tf.envs.hangs.limits import Limits, seconds_when_late
-from muzero_tf.envs.hangs.signal_tap import SignalTap
-from muzero_tf.envs.hangs.spare_thread import SpareThread
+from muzero_tf.envs.hangs.signal_listener import SignalListener
+from muzero_tf.envs.hangs.worker_thread import WorkerThread
 from muzero_tf.errors import EnvironmentHang, UserError
 
 T = TypeVar("T")
@@ -91,8 +91,8 @@ def watching(limits: Limits) -> Iterator[None]:
             yield
     except EnvironmentHang:
         if watch.signal is None:
-            raise UserError(watch.verdict) from None
-        _log.warning("%s", watch.verdict)
+            raise UserError(watch.message) from None
+        _log.warning("%s", watch.message)
         if watch.signal == signal.SIGINT:
             raise KeyboardInterrupt from None
         raise SystemExit(128 + watch.signal) from None
@@ -102,43 +102,43 @@ class _Watchdog(Watch):
     """The watch that has a thread.
 
     Attributes:
-        verdict: a sentence on the first call that was given up.
+        message: a sentence on the first call that was given up.
         signal: the number of a SIGINT or SIGTERM that has come.
     """
 
     def __init__(self, limits: Limits) -> None:
         super().__init__(limits)
-        self.verdict = ""
+        self.message = ""
         self.signal: int | None = None
         # A new tuple for each call: the environment, the call's name, and when it began.
         self._call: tuple[str, str, float] | None = None
         self._longest: dict[str, float] = {}
-        self._is_condemned = self._makes_no_calls = False
-        self._spare: SpareThread | None = None
+        self._is_timed_out = self._refuses_calls = False
+        self._worker: WorkerThread | None = None
         self._guardian = Guardian()
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
         with contextlib.ExitStack() as stack:
             stack.callback(self._guardian.close)
-            tap = stack.enter_context(contextlib.closing(SignalTap()))
+            listener = stack.enter_context(contextlib.closing(SignalListener()))
             if threading.current_thread() is threading.main_thread():
-                previous = signal.signal(_WAKE, self._raise_if_condemned)
+                previous = signal.signal(_WAKE, self._raise_if_timed_out)
                 stack.callback(signal.signal, _WAKE, previous or signal.SIG_DFL)
             else:
-                self._spare = stack.enter_context(contextlib.closing(SpareThread(using(self))))
-            self._beat()
-            thread = threading.Thread(target=self._watch, args=(tap,), daemon=True)
+                self._worker = stack.enter_context(contextlib.closing(WorkerThread(using(self))))
+            self._heartbeat()
+            thread = threading.Thread(target=self._watch, args=(listener,), daemon=True)
             thread.start()
             stack.callback(thread.join)
-            stack.callback(tap.hang_up)
+            stack.callback(listener.stop)
             yield
 
     def call(self, name: str, what: str, work: Callable[..., T], *args: Any) -> T:
-        if self._makes_no_calls:
-            raise EnvironmentHang(self.verdict)
-        if self._spare and not self._spare.is_current():
-            return self._spare.run(self.call, name, what, work, *args)
+        if self._refuses_calls:
+            raise EnvironmentHang(self.message)
+        if self._worker and not self._worker.is_current():
+            return self._worker.run(self.call, name, what, work, *args)
         if self._call:  # It is part of another.
             return work(*args)
         self._guardian.note(name, what)
@@ -151,13 +151,13 @@ class _Watchdog(Watch):
             raise
         finally:
             self._returned()
-            if self._is_condemned:  # The environment may have caught the exception.
-                self._is_condemned = False
-                raise EnvironmentHang(self.verdict) from None
+            if self._is_timed_out:  # The environment may have caught the exception.
+                self._is_timed_out = False
+                raise EnvironmentHang(self.message) from None
 
     def several(self, work: Callable[..., T], *args: Any) -> T:
-        if self._spare and not (self._makes_no_calls or self._spare.is_current()):
-            return self._spare.run(work, *args)
+        if self._worker and not (self._refuses_calls or self._worker.is_current()):
+            return self._worker.run(work, *args)
         return work(*args)
 
     def progressed(self, what: str) -> None:
@@ -169,50 +169,50 @@ class _Watchdog(Watch):
         call, self._call = self._call, None
         self._guardian.clear()
         if call and (seconds := time.monotonic() - call[2]) > self._longest.get(call[1], -1):
-            self._longest[call[1]] = 0 if self._is_condemned else seconds
+            self._longest[call[1]] = 0 if self._is_timed_out else seconds
 
-    def _raise_if_condemned(self, *_: object) -> None:
-        if self._is_condemned and self._call:
-            raise EnvironmentHang(self.verdict)
+    def _raise_if_timed_out(self, *_: object) -> None:
+        if self._is_timed_out and self._call:
+            raise EnvironmentHang(self.message)
 
-    def _watch(self, tap: SignalTap) -> None:
+    def _watch(self, listener: SignalListener) -> None:
         watched, age, overdue, then = None, 0.0, 0.0, time.monotonic()
-        while (numbers := tap.wait(_TICK)) is not None:
+        while (numbers := listener.wait(_TICK)) is not None:
             self.signal = self.signal or next(
                 (x for x in numbers if x in (signal.SIGINT, signal.SIGTERM)), None
             )
             # Time in which the process was suspended does not count.
             passed, then = min(time.monotonic() - then, 1.0), time.monotonic()
-            self._beat()
+            self._heartbeat()
             if (call := self._call) is not watched or call is None:
                 watched, age, overdue = call, 0.0, 0.0
                 continue
             age += passed
-            if self._is_condemned:
+            if self._is_timed_out:
                 if int(overdue + passed) > int(overdue):
                     _wake_main_thread()
                 if (overdue := overdue + passed) > _SECONDS_TO_UNWIND:
                     self._end_process(age)
-            elif not self._makes_no_calls:
-                self._judge(*call[:2], age)
+            elif not self._refuses_calls:
+                self._check_limits(*call[:2], age)
 
-    def _beat(self) -> None:
+    def _heartbeat(self) -> None:
         late = max(map(seconds_when_late, [None, *list(self._longest.values())]))
         allowed = min(self.limits.seconds, max(self.limits.ends_at - time.time(), late))
-        self._guardian.beat(allowed + 2 * _SECONDS_TO_UNWIND)
+        self._guardian.heartbeat(allowed + 2 * _SECONDS_TO_UNWIND)
 
-    def _judge(self, name: str, what: str, age: float) -> None:
-        is_stopping = bool(self.signal or self.verdict)
-        if (why := self.limits.breach(age, self._longest.get(what), is_stopping)) is None:
+    def _check_limits(self, name: str, what: str, age: float) -> None:
+        is_stopping = bool(self.signal or self.message)
+        if (why := self.limits.exceeded(age, self._longest.get(what), is_stopping)) is None:
             return
         # After a hang the environments are still closed, unless that hangs too.
-        self._makes_no_calls = bool(self.verdict or self._spare)
+        self._refuses_calls = bool(self.message or self._worker)
         sentence = f"{name} has not returned for {age:.0f} s from a call to {what} it{why}"
-        self.verdict = self.verdict or sentence
-        if self._spare:
-            self._spare.leave_behind(EnvironmentHang(self.verdict))
+        self.message = self.message or sentence
+        if self._worker:
+            self._worker.abandon(EnvironmentHang(self.message))
         else:
-            self._is_condemned = True
+            self._is_timed_out = True
             _wake_main_thread()
 
     def _end_process(self, age: float) -> None:
@@ -226,7 +226,7 @@ class _Watchdog(Watch):
         if self.signal == signal.SIGINT and age < self.limits.seconds and _is_interactive():
             return
         with contextlib.suppress(OSError):
-            os.write(2, f"Error: {self.verdict} The call cannot be interrupted.\n".encode())
+            os.write(2, f"Error: {self.message} The call cannot be interrupted.\n".encode())
         os._exit(128 + self.signal if self.signal else 2)
 
 
@@ -241,7 +241,7 @@ def _wake_main_thread() -> None:
         _thread.interrupt_main(signal.Signals(_WAKE))
 
 
-def _leave_the_parent_alone() -> None:
+def _reset_after_fork() -> None:
     """A fork, such as a worker of an `AsyncVectorEnv`, has no watchdog thread of its own."""
     if isinstance(_current.watch, _Watchdog):
         _current.watch = Watch(Limits())
@@ -249,4 +249,4 @@ def _leave_the_parent_alone() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_leave_the_parent_alone)
+    os.register_at_fork(after_in_child=_reset_after_fork)

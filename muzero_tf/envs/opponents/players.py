@@ -39,18 +39,18 @@ _Player = Callable[[Environment, np.random.Generator], int]
 
 
 def _one_at_a_time(player: _Player) -> Opponent:
-    referee = _Referee()
+    rule = _RepetitionRule()
 
     def choose(environments: Sequence[Environment], rng: np.random.Generator) -> list[int]:
         moves = [player(environment, rng) for environment in environments]
         for environment in environments:
-            referee.end_if_repeating(environment)
+            rule.end_if_repeating(environment)
         return moves
 
     return choose
 
 
-class _Referee:
+class _RepetitionRule:
     """Ends a game that goes round in circles, which would else be searched to the step limit."""
 
     def __init__(self) -> None:

@@ -54,7 +54,7 @@ def found_in_logs(vector: ActionVector, actions: np.ndarray) -> dict[int, Range]
     return {i: tuple(ends[i]) for i in _unscaled_entries(vector) if _is_narrow(vector, i, *ends[i])}
 
 
-def focused(vector: ActionVector, ranges: dict[int, Range]) -> ActionVector:
+def centred(vector: ActionVector, ranges: dict[int, Range]) -> ActionVector:
     """The vector, with each of these entries centred on its range."""
     if not ranges:
         return vector

@@ -15,7 +15,7 @@ def found_by_play(source: EnvSource, spec: EnvSpec, budget: int | None = None) -
     spec = origins.found_by_play(source, spec)
     if not spec.action_vector:
         return spec
-    vector = action_range.focused(
+    vector = action_range.centred(
         spec.action_vector, action_range.found_by_play(source, spec, budget)
     )
     return dataclasses.replace(spec, action_vector=vector)
@@ -29,5 +29,5 @@ def found_in_logs(episodes: list[dict[str, Any]], spec: EnvSpec) -> EnvSpec:
         return spec
     parts = sorted(vector.parts, key=lambda part: part.first)
     actions = random_play.flattened([logs.raw(episodes, spec, "actions", x) for x in parts])
-    vector = action_range.focused(vector, action_range.found_in_logs(vector, actions))
+    vector = action_range.centred(vector, action_range.found_in_logs(vector, actions))
     return dataclasses.replace(spec, action_vector=vector)

@@ -75,49 +75,49 @@ def _try_copies(simulator: copies.Copies, environment: Environment, method: str)
 def _play(
     environment: Environment, steps: int, simulator: copies.Copies | None = None
 ) -> Iterator[TimeStep]:
-    """Random steps. With a simulator, a copy takes each one first, with the same luck."""
+    """Random steps. With a simulator, a copy takes each one first, with the same seed."""
     seeds = itertools.count()
 
     def step(action: Any) -> TimeStep:
-        luck = next(seeds)
+        seed = next(seeds)
         if simulator:
             with simulator.planning([environment]) as (root,):
-                foretold = _in_a_copy(simulator, root, action, luck, 0)
-        _set_luck(environment, luck)
+                predicted = _step_a_copy(simulator, root, action, seed, 0)
+        _reseed_all(environment, seed)
         state = environment.step(action)
-        differs = simulator and foretold != _outcome(state)
-        if simulator and differs and _always_goes_one_way(simulator, root, action, luck):
+        differs = simulator and predicted != _outcome(state)
+        if simulator and differs and _is_deterministic(simulator, root, action, seed):
             raise UserError(
                 f"The copies of {environment.name} are not in the original's position, or are not "
-                "independent of it: with the same luck, a step went otherwise in them. "
+                "independent of it: with the same seed, a step went otherwise in them. "
                 + copies.REMEDY
             )
         return state
 
-    _set_luck(environment, _MOST_STEPS)  # The first reset may draw from any generator too.
+    _reseed_all(environment, _MOST_STEPS)  # The first reset may draw from any generator too.
     return (x.after for x in random_play.play(environment, steps, step=step))
 
 
-def _always_goes_one_way(simulator: copies.Copies, root: Any, action: Any, luck: int) -> bool:
+def _is_deterministic(simulator: copies.Copies, root: Any, action: Any, seed: int) -> bool:
     """Copies differ with good reason if they draw hidden parts anew, or use the system's dice."""
     deadline = time.monotonic() + _SECONDS_TO_BE_SURE
     with generators.restored(root.generators):
-        first = _in_a_copy(simulator, root, action, luck, 0)
+        first = _step_a_copy(simulator, root, action, seed, 0)
         for draw in range(1, _DRAWS_TO_BE_SURE):
-            if _in_a_copy(simulator, root, action, luck, draw) != first:
+            if _step_a_copy(simulator, root, action, seed, draw) != first:
                 return False
             if time.monotonic() > deadline:
                 break
     return True
 
 
-def _in_a_copy(simulator: copies.Copies, root: Any, action: Any, luck: int, draw: int) -> tuple:
-    twin = simulator.copy(root, luck * _DRAWS_TO_BE_SURE + draw).environment
-    _set_luck(twin, luck)
+def _step_a_copy(simulator: copies.Copies, root: Any, action: Any, seed: int, draw: int) -> tuple:
+    twin = simulator.copy(root, seed * _DRAWS_TO_BE_SURE + draw).environment
+    _reseed_all(twin, seed)
     return _outcome(twin.step(action))
 
 
-def _set_luck(environment: Environment, seed: int) -> None:
+def _reseed_all(environment: Environment, seed: int) -> None:
     """All generators get one seed, since a `clone()` may hold its own in another order."""
     for generator in generators.of(environment.env):
         generators.reseed(generator, seed)

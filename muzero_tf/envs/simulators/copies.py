@@ -81,9 +81,9 @@ class Copies:
         if state.cloning is not None:
             _reseed(state.generators, seed + _ANOTHER_STREAM)
         twin = _copied(state, dict(state.shared))
-        if fairness.has_known_secret(core := core_of(twin.environment.env)):
+        if fairness.has_known_hidden_state(core := core_of(twin.environment.env)):
             _reseed(twin.generators, seed + _ANOTHER_STREAM)
-            fairness.redraw_known_secret(core)
+            fairness.resample_hidden_state(core)
         return twin
 
     def advance(self, state: Copy, action: Any, seed: int) -> TimeStep:
@@ -105,20 +105,22 @@ def _first_copy(environment: Environment, reachable: list[Any]) -> Copy:
     memo = shared | {id(x): None for x in vars(core).values() if "pygame." in repr(type(x))}
     cloning = places.get(id(cloning_layer(environment.env)))
     twin = _copied(Copy(environment, shared, reachable, cloning), memo)
-    _refuse_ties(twin.environment, layers)
+    _refuse_references_to_original(twin.environment, layers)
     if getattr(core, "render_mode", None) == "human":
         core_of(twin.environment.env).render_mode = None
     unchanging = {id(x): x for x in memo.values() if isinstance(x, _UNCHANGING)}
     return twin._replace(shared=shared | unchanging)
 
 
-def _refuse_ties(twin: Environment, originals: Sequence[Any]) -> None:
+def _refuse_references_to_original(twin: Environment, originals: Sequence[Any]) -> None:
     """`copy.deepcopy` shares functions, so one that closes over `self` reads the original."""
     ids = set(map(id, originals))
     for part in generators.parts_of(twin.env):
-        is_tied = any(id(x) in ids for x in generators.bound_into(part))
+        refers_back = any(id(x) in ids for x in generators.bound_into(part))
         # The libraries' wrappers close over an environment only to read its spaces.
-        if is_tied and generators.is_users(getattr(getattr(part, "func", part), "__module__", "")):
+        if refers_back and generators.is_users(
+            getattr(getattr(part, "func", part), "__module__", "")
+        ):
             raise UserError(
                 f"The copies of {twin.name} are not independent: "
                 f"{getattr(part, '__qualname__', part)} still refers to the original. Make it a "

@@ -14,7 +14,7 @@ from muzero_tf.envs.simulators.layers import has_clone, layers_of
 from muzero_tf.errors import UserError
 
 _KEY = "fully_observed"
-_OPEN_TASKS = (
+_FULLY_OBSERVED_TASKS = (
     *(
         f"{library}.envs.{family}."
         for library in ("gymnasium", "gym")
@@ -26,7 +26,7 @@ _OPEN_TASKS = (
 )
 _WRAPPER_MODULES = ("gymnasium.wrappers.", "gym.wrappers.", "pettingzoo.utils.wrappers.")
 # The libraries' wrappers that drop nothing from an observation, and keep no secret of their own.
-_OPEN_WRAPPERS = {
+_LOSSLESS_WRAPPERS = {
     *("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics", "Autoreset"),
     *("RenderCollection", "RecordVideo", "HumanRendering", "AddWhiteNoise", "ObstructView"),
     *("ClipAction", "RescaleAction", "DiscretizeAction", "TransformAction", "RepeatAction"),
@@ -54,22 +54,22 @@ def require_fair_copies(env: Any, name: str) -> None:
         raise UserError(f"{name} is a VectorEnv, which cannot be copied. Give one environment.")
     *wrappers, core = layers = layers_of(env)
     for layer, inner in zip(wrappers, layers[1:], strict=True):
-        if _vouches(layer, inner):
+        if _declares_fair_copies(layer, inner):
             return
-        if not _is_open_wrapper(layer):
+        if not _is_lossless(layer):
             raise Undeclared(_refusal(name, layer, is_wrapper=True))
-    if not (_vouches(core) or type(core).__module__.startswith(_OPEN_TASKS)):
+    if not (_declares_fair_copies(core) or type(core).__module__.startswith(_FULLY_OBSERVED_TASKS)):
         raise Undeclared(_refusal(name, core, is_wrapper=False))
 
 
-def has_known_secret(core: Any) -> bool:
+def has_known_hidden_state(core: Any) -> bool:
     """Whether it is one of the two of Gymnasium's own tasks that draw something in advance."""
     kind = type(core)
-    is_secretive = kind.__name__ == "BlackjackEnv" or vars(core).get("fickle_passenger")
-    return bool(is_secretive) and kind.__module__.startswith(_OPEN_TASKS)
+    draws_ahead = kind.__name__ == "BlackjackEnv" or vars(core).get("fickle_passenger")
+    return bool(draws_ahead) and kind.__module__.startswith(_FULLY_OBSERVED_TASKS)
 
 
-def redraw_known_secret(core: Any) -> None:
+def resample_hidden_state(core: Any) -> None:
     """Does for such a task what a `clone()` would."""
     if hasattr(core, "dealer"):  # The deck is endless, so the cards in view say nothing of it.
         core.dealer[1] = min(int(core.np_random.integers(1, 14)), 10)
@@ -80,7 +80,7 @@ def redraw_known_secret(core: Any) -> None:
         core.fickle_step = is_at_depot and core.np_random.random() < chance
 
 
-def _vouches(layer: Any, inner: Any = None) -> bool:
+def _declares_fair_copies(layer: Any, inner: Any = None) -> bool:
     if type(layer).__module__.startswith(("muzero_tf.", "gymnasium.wrappers.rendering")):
         return False  # These hold a copy of the metadata that is inside them.
     if has_clone(layer) and _own(layer, "clone"):
@@ -109,13 +109,13 @@ def _is_foreign(kind: type) -> bool:
     return kind.__module__ not in ("gymnasium.core", "gym.core", "pettingzoo.utils.env")
 
 
-def _is_open_wrapper(wrapper: Any) -> bool:
+def _is_lossless(wrapper: Any) -> bool:
     module, name = type(wrapper).__module__, type(wrapper).__name__
     if not module.startswith(_WRAPPER_MODULES):
         return module.startswith("muzero_tf.")
     if name == "DtypeObservation":
         return np.issubdtype(wrapper.dtype, np.floating)
-    return name in _OPEN_WRAPPERS
+    return name in _LOSSLESS_WRAPPERS
 
 
 def _refusal(name: str, layer: Any, is_wrapper: bool) -> str:

@@ -71,14 +71,14 @@ def _holds(
         )
         for x in episode.states
     ]
-    step, part = _departure(environment, seed, actions, images)
+    step, part = _first_mismatch(environment, seed, actions, images)
     if not part:
         return True
     # Luck can part the two episodes too. It has not, if every seed gives both just as they were.
     for other in range(_SEEDS_TO_RULE_OUT_CHANCE):
-        if _departure(environment, other, episode.actions[:step], episode.states)[1]:
+        if _first_mismatch(environment, other, episode.actions[:step], episode.states)[1]:
             return False
-        if _departure(environment, other, actions[:step], images) != (step, part):
+        if _first_mismatch(environment, other, actions[:step], images) != (step, part):
             return False
     if not step:  # The start need not be its own image.
         return False
@@ -90,7 +90,7 @@ def _holds(
     )
 
 
-def _departure(
+def _first_mismatch(
     environment: Environment, seed: int, actions: Sequence[int], expected: Sequence[TimeStep]
 ) -> tuple[int, str]:
     """The first step that does not go as expected, and what differs there, if anything."""

@@ -117,17 +117,17 @@ class AtariBatch(EnvBatch):
 
     def __init__(self, game: atari.Game, spec: EnvSpec, size: int) -> None:
         super().__init__(spec, size)
-        self._consoles = atari.Consoles(game, size)
+        self._emulators = atari.Emulators(game, size)
 
     def reset(self, indices: Iterable[int], seeds: Iterable[int]) -> TimeStep:
-        frames = self._consoles.reset(indices, seeds)
+        frames = self._emulators.reset(indices, seeds)
         return self._time_step(frames, np.zeros(len(frames)), *np.zeros((2, len(frames)), bool))
 
     def step(self, indices: Iterable[int], actions: Iterable[Any]) -> TimeStep:
-        return self._time_step(*self._consoles.step(indices, actions))
+        return self._time_step(*self._emulators.step(indices, actions))
 
     def close(self) -> None:
-        self._consoles.close()
+        self._emulators.close()
 
     def _time_step(
         self, frames: np.ndarray, reward: np.ndarray, terminated: np.ndarray, truncated: np.ndarray

@@ -30,7 +30,7 @@ class LockstepBatch(EnvBatch):
             self._leader.call(self._lockstep.reset, int(next(iter(seeds))))
         for i in indices:
             # A copy that has yet to be reset shows an old state, in which any action will do.
-            self.pausing[i] = self._lockstep.openings[i] is None
+            self.pausing[i] = self._lockstep.resets[i] is None
             if not self.pausing[i]:
                 self._last_live[i] = self.copies[i].reset(0)
         return stack([self._last_live[i] for i in indices])

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 
-class SpareThread:
+class WorkerThread:
     """Not an executor's, since Python would wait for that at exit."""
 
     def __init__(self, context: contextlib.AbstractContextManager) -> None:
@@ -32,7 +32,7 @@ class SpareThread:
             raise error
         return result
 
-    def leave_behind(self, error: BaseException) -> None:
+    def abandon(self, error: BaseException) -> None:
         """Makes `run` raise now. The work ends at its next line of Python, if it reaches one."""
         self._results.put((None, error))
         thread = ctypes.c_ulong(self._thread.ident or 0)

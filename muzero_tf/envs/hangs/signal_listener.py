@@ -7,7 +7,7 @@ import socket
 import threading
 
 
-class SignalTap:
+class SignalListener:
     """It hears nothing unless the main thread has made it."""
 
     def __init__(self) -> None:
@@ -19,7 +19,7 @@ class SignalTap:
             self._previous = signal.set_wakeup_fd(self._writer.fileno(), warn_on_full_buffer=False)
 
     def wait(self, seconds: float) -> bytes | None:
-        """The numbers of the signals that come in this time, or None after `hang_up`."""
+        """The numbers of the signals that come in this time, or None after `stop`."""
         self._reader.settimeout(seconds)
         try:
             numbers = self._reader.recv(64).replace(b"\0", b"")
@@ -30,7 +30,7 @@ class SignalTap:
                 os.write(self._previous or 0, numbers)
         return None if self._is_over else numbers
 
-    def hang_up(self) -> None:
+    def stop(self) -> None:
         """Ends any `wait`."""
         self._is_over = True
         self._writer.send(b"\0")

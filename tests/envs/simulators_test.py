@@ -1,6 +1,7 @@
 """Copies are independent, do not foresee chance, and leave the original as it was."""
 
 import collections
+import copy
 import random
 
 import gymnasium
@@ -222,3 +223,27 @@ def test_the_simulator_that_is_lent_to_act_is_held_to_the_same_rules(env, cause)
     state = own.reset(0)
     with pytest.raises(UserError, match=cause):
         Borrower(own.spec).borrow(env, state.observation, state.legal_actions)
+
+
+class Odometer(gymnasium.Env):
+    """Its copies share one count. No two of them step alike, which looks like chance."""
+
+    observation_space = gymnasium.spaces.Box(0, np.inf, (1,))
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        self.count, self.steps = [0], 0
+        return np.float32(self.count), {}
+
+    def step(self, action):
+        self.count[0] += 1
+        self.steps += 1
+        return np.float32(self.count), 0.0, self.steps == 20, False, {}
+
+    def clone(self):
+        return copy.copy(self)
+
+
+def test_copies_that_move_the_original_are_refused_though_they_seem_to_roll_dice():
+    with pytest.raises(UserError, match="stepping them changed the original's episode"):
+        audited(Odometer)

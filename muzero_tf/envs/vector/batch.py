@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import optree
 
 from muzero_tf.envs.adapters import atari
 from muzero_tf.envs.environment import Environment, TimeStep
@@ -147,7 +146,8 @@ def stack(steps: Sequence[TimeStep]) -> TimeStep:
 
 def take(batch: TimeStep, rows: Any) -> TimeStep:
     """Indexes every array of a batch."""
-    return optree.tree_map(lambda array: array[rows], batch)
+    leaves = tuple(leaf[rows] for leaf in batch.observation)
+    return TimeStep(leaves, *(field[rows] for field in batch[1:]))
 
 
 def replace_rows(batch: TimeStep, indices: Any, rows: TimeStep) -> TimeStep:
@@ -158,4 +158,5 @@ def replace_rows(batch: TimeStep, indices: Any, rows: TimeStep) -> TimeStep:
         copy[indices] = new
         return copy
 
-    return optree.tree_map(replaced, batch, rows)
+    leaves = tuple(map(replaced, batch.observation, rows.observation))
+    return TimeStep(leaves, *map(replaced, batch[1:], rows[1:]))

@@ -1,6 +1,5 @@
 """Tries whether an environment's copies can be planned with."""
 
-import contextlib
 import itertools
 import time
 from collections.abc import Iterator
@@ -8,9 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from muzero_tf.envs import random_play
 from muzero_tf.envs.environment import Environment, TimeStep
 from muzero_tf.envs.simulators import choice, copies, generators
 from muzero_tf.envs.simulators.interface import Simulator
+from muzero_tf.envs.simulators.layers import cloning_layer
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import EnvironmentCrash, UserError
@@ -31,8 +32,9 @@ class Audit(NamedTuple):
 def audit(source: EnvSource, spec: EnvSpec) -> Audit:
     """Raises `UserError`, with the remedy, if copies would mislead a search or harm the game."""
     simulator = choice.make_simulator(spec)
-    with contextlib.closing(Environment(source, spec)) as environment:
-        method = choice.method_of(environment)
+    with Environment(source, spec) as environment:
+        method = "copy.deepcopy" if cloning_layer(environment.env) is None else "clone()"
+        method = "OpenSpiel's states" if spec.game else method
         environment.reset(0)
         with generators.restored(generators.of(environment.env)):
             try:
@@ -56,16 +58,13 @@ def _speed(simulator: Simulator, environment: Environment) -> float:
 def _try_copies(simulator: copies.Copies, environment: Environment, method: str) -> None:
     """Plays the same steps with planning, and twice without."""
     planned, ends, deadline = list[tuple](), 0, time.monotonic() + _SECONDS
-    for state in _play(environment, simulator):
+    for state in _play(environment, _MOST_STEPS, simulator):
         planned.append(_outcome(state))
-        ends += state.terminated or state.truncated
+        ends += state.done
         is_enough = len(planned) >= _FEWEST_STEPS and ends >= _FEWEST_ENDS
-        is_late = len(planned) > 1 and time.monotonic() > deadline
-        if is_enough or is_late or len(planned) == _MOST_STEPS:
+        if is_enough or (len(planned) > 1 and time.monotonic() > deadline):
             break
-    plain, again = (
-        list(map(_outcome, itertools.islice(_play(environment), len(planned)))) for _ in range(2)
-    )
+    plain, again = (list(map(_outcome, _play(environment, len(planned)))) for _ in range(2))
     if plain == again != planned:
         raise UserError(
             f"The copies of {environment.name} that {method} makes are not independent: stepping "
@@ -73,56 +72,57 @@ def _try_copies(simulator: copies.Copies, environment: Environment, method: str)
         )
 
 
-def _play(environment: Environment, simulator: copies.Copies | None = None) -> Iterator[TimeStep]:
-    """Random steps. With a simulator, a copy takes each one first, with the same luck."""
-    rng, is_over = np.random.default_rng(0), True
-    for luck in itertools.count():
-        if is_over:
-            _set_luck(environment, luck + _MOST_STEPS)
-            environment.reset(luck)
-        action = environment.random_action(rng)
+def _play(
+    environment: Environment, steps: int, simulator: copies.Copies | None = None
+) -> Iterator[TimeStep]:
+    """Random steps. With a simulator, a copy takes each one first, with the same seed."""
+    seeds = itertools.count()
+
+    def step(action: Any) -> TimeStep:
+        seed = next(seeds)
         if simulator:
             with simulator.planning([environment]) as (root,):
-                foretold = _in_a_copy(simulator, root, action, luck, 0)
-        _set_luck(environment, luck)
+                predicted = _step_a_copy(simulator, root, action, seed, 0)
+        _reseed_all(environment, seed)
         state = environment.step(action)
-        differs = simulator and foretold != _outcome(state)
-        if simulator and differs and _always_goes_one_way(simulator, root, action, luck):
+        differs = simulator and predicted != _outcome(state)
+        if simulator and differs and _is_deterministic(simulator, root, action, seed):
             raise UserError(
                 f"The copies of {environment.name} are not in the original's position, or are not "
-                "independent of it: with the same luck, a step went otherwise in them. "
+                "independent of it: with the same seed, a step went otherwise in them. "
                 + copies.REMEDY
             )
-        is_over = state.terminated or state.truncated
-        yield state
+        return state
+
+    _reseed_all(environment, _MOST_STEPS)  # The first reset may draw from any generator too.
+    return (x.after for x in random_play.play(environment, steps, step=step))
 
 
-def _always_goes_one_way(simulator: copies.Copies, root: Any, action: Any, luck: int) -> bool:
+def _is_deterministic(simulator: copies.Copies, root: Any, action: Any, seed: int) -> bool:
     """Copies differ with good reason if they draw hidden parts anew, or use the system's dice."""
     deadline = time.monotonic() + _SECONDS_TO_BE_SURE
     with generators.restored(root.generators):
-        first = _in_a_copy(simulator, root, action, luck, 0)
+        first = _step_a_copy(simulator, root, action, seed, 0)
         for draw in range(1, _DRAWS_TO_BE_SURE):
-            if _in_a_copy(simulator, root, action, luck, draw) != first:
+            if _step_a_copy(simulator, root, action, seed, draw) != first:
                 return False
             if time.monotonic() > deadline:
                 break
     return True
 
 
-def _in_a_copy(simulator: copies.Copies, root: Any, action: Any, luck: int, draw: int) -> tuple:
-    twin = simulator.copy(root, luck * _DRAWS_TO_BE_SURE + draw).environment
-    _set_luck(twin, luck)
+def _step_a_copy(simulator: copies.Copies, root: Any, action: Any, seed: int, draw: int) -> tuple:
+    twin = simulator.copy(root, seed * _DRAWS_TO_BE_SURE + draw).environment
+    _reseed_all(twin, seed)
     return _outcome(twin.step(action))
 
 
-def _set_luck(environment: Environment, seed: int) -> None:
+def _reseed_all(environment: Environment, seed: int) -> None:
     """All generators get one seed, since a `clone()` may hold its own in another order."""
     for generator in generators.of(environment.env):
         generators.reseed(generator, seed)
 
 
 def _outcome(state: TimeStep) -> tuple:
-    shown = () if state.terminated else (*state.observation, state.legal_actions)
-    ends = state.terminated, state.truncated
-    return state.reward, *ends, state.to_play, *(array.tobytes() for array in shown)
+    shown = b"" if state.terminated else state.key()
+    return state.reward, state.terminated, state.truncated, state.to_play, shown

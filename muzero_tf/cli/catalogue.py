@@ -74,7 +74,8 @@ _INTRODUCTION = """\
 # Flags
 
 This page is generated from the config dataclasses by `make docs`. The keywords of `fit` are the
-flags of `train`. A flag marked *fixed* cannot change when a run is resumed.
+flags of `train`. A flag marked *fixed* cannot change when a run is resumed. `[8 in game]` means
+that the recipe `game` sets 8.
 """
 
 
@@ -99,21 +100,34 @@ def help_text(description: str, groups: Groups) -> str:
 def reference_page() -> str:
     """The text of `docs/flags.md`."""
     lines = [_INTRODUCTION, textwrap.fill(_NOTICE, 100), ""]
-    binaries = dict(train=TRAIN, evaluate=EVALUATE, play=PLAY, check=CHECK, export=EXPORT)
+    agents = {name: _noted(kind.options(), kind) for name, kind in registry.CONFIGS.items()}
+    run = _noted(RequestConfig.options() | RunConfig.options(), *registry.CONFIGS.values())
+    binaries = dict(evaluate=EVALUATE, play=PLAY, check=CHECK, export=EXPORT)
     binaries |= dict(compare=COMPARE, tune=TUNE)
-    for binary, groups in binaries.items():
-        lines += [f"## `python -m muzero_tf.{binary}`", ""]
-        for heading, options in groups.items():
-            if len(groups) > 1:
-                lines += [f"### {heading}", ""]
-            lines += ["| Flag | Default | Meaning |", "|---|---|---|"]
-            for name, declared in options.items():
-                text = as_text(declared.default)
-                default = (text and f"`{text}`") + (declared.note and f" [{declared.note}]")
-                meaning = _describe(declared) + " *Fixed.*" * declared.fixed
-                lines.append(f"| `--{name}` | {default} | {meaning} |")
-            lines.append("")
+    lines += ["## Every run of `train`", "", *_table({"train": run})]
+    lines += ["## The agents", "", *_table(agents)]
+    lines += ["## The other commands", "", *_table({k: x["Flags"] for k, x in binaries.items()})]
     return "\n".join(lines)
+
+
+def _table(owners: Groups) -> list[str]:
+    """Each flag stands once for each meaning, with the agents or commands that have it."""
+    sharing = collections.defaultdict[tuple[str, str], dict[str, Option]](dict)
+    for owner, options in owners.items():
+        for name, option in options.items():
+            sharing[name, _describe(option) + " *Fixed.*" * option.fixed][owner] = option
+    rows = collections.defaultdict(list)
+    for (name, meaning), by_owner in sharing.items():
+        defaults = collections.defaultdict(list)
+        for owner, option in by_owner.items():
+            text, note = as_text(option.default), option.note.replace(" with --recipe=", " in ")
+            defaults[(text and f"`{text}`") + (note and f" [{note}]")].append(owner)
+        cells = [f"{', '.join(who)}: " * (len(defaults) > 1) + x for x, who in defaults.items()]
+        whose = "all" if by_owner.keys() == owners.keys() else ", ".join(by_owner)
+        rows[whose].append(f"| `--{name}` | {whose} | {'; '.join(cells)} | {meaning} |")
+    by_breadth = sorted(rows, key=lambda whose: (whose != "all", -whose.count(",")))
+    body = [row for whose in by_breadth for row in rows[whose]]
+    return ["| Flag | Of | Default | Meaning |", "|---|---|---|---|", *body, ""]
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Has a run's weights scored, and keeps the best."""
 
 import logging
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -19,12 +20,13 @@ _log = logging.getLogger(__name__)
 
 
 class Scored(NamedTuple):
-    """Weights, when they were taken, and their evaluation's mean return."""
+    """Weights, when they were taken, and their evaluation's mean return with its error."""
 
     weights: Weights
     env_steps: int
     score: float
     dataset_updates: int = 0
+    error: float = 0.0
 
 
 class Judge:
@@ -89,10 +91,12 @@ class Judge:
         if counts.env_steps:  # Before any play, there is no share to keep to.
             progress.eval_steps += evaluation.env_steps
         progress.scored_at = counts.step
+        error = evaluation.standard_error or 0.0
         if progress.best_return is None or score > progress.best_return:
             progress.best_return = score
-        if self.best is None or score >= self.best.score:
-            self._keep(Scored(candidate.weights, counts.env_steps, score, counts.dataset_updates))
+        if self.best is None or score >= self.best.score - self._luck(min(error, self.best.error)):
+            progress.best_return = score
+            self._keep(Scored(candidate.weights, counts.env_steps, score, counts.dataset_updates, error))
         self._reporter.report_score(progress.counts, clock(), score, info, counts)
 
     def score_best_again(self) -> None:
@@ -116,6 +120,14 @@ class Judge:
             unscored = {"weights": last, "env_steps": 0, "score": None}
             self._checkpoints.save_best(self._worker_spec.description() | unscored)
         return {"final_return": None}
+
+    def _luck(self, error: float) -> float:
+        """The shortfall that still counts as a tie, which goes to the newest weights.
+
+        Self-play keeps improving by less than a match can show. So in a game for two, that is two
+        standard errors of a difference.
+        """
+        return 2 * math.sqrt(2) * error if self._run.eval_opponent else 0.0
 
     def _ship(self, best: Scored) -> dict[str, Any]:
         """Gives the best weights their best plan, if they have any, and scores the result."""

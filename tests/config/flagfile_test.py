@@ -56,7 +56,11 @@ def test_samples_mean_what_the_clean_file_does(sample):
 def test_encodings_and_line_breaks_change_nothing(path, sample, encoding, mark, line_break):
     text = (SAMPLES / f"{sample}.flags").read_text(encoding="utf-8")
     path.write_bytes((mark + text.replace("\n", line_break)).encode(encoding))
-    assert pairs(path) == CLEAN
+    if encoding != "utf-8" and not mark and not text[0].isascii():  # Nothing says what it is.
+        with pytest.raises(UserError, match="line 1: .*Save the file as UTF-8"):
+            pairs(path)
+    else:
+        assert pairs(path) == CLEAN
 
 
 @pytest.mark.parametrize(
@@ -87,6 +91,8 @@ def test_encodings_and_line_breaks_change_nothing(path, sample, encoding, mark, 
         ('--a="\\\\server\\new\\" --b="c"', [("a", "\\\\server\\new\\"), ("b", "c")]),
         ("--a=\u2018{\u201ck\u201d: 1}\u2019", [("a", '{"k": 1}')]),
         ("--a=\u201c{\u201ck\u201d: 1}\u201d", [("a", '{"k": 1}')]),
+        ("--a=[[1] #b]", [("a", "[[1] #b]")]),  # An early release wrote this without quotes.
+        ('--a=5" k="b #c" #d', [("a", '5" k="b #c"')]),
         ("--learning-rate=1", [("learning-rate", "1")]),
     ],
 )

@@ -17,7 +17,6 @@ from muzero_tf.config import flagfile
 from muzero_tf.config.options import as_text
 from muzero_tf.errors import UserError
 from muzero_tf.reporting import console
-from muzero_tf.storage.archive import atomic_file
 from muzero_tf.storage.run_directory import RunDirectory
 from muzero_tf.studies import search_space
 from muzero_tf.studies.config import TuneConfig
@@ -54,15 +53,12 @@ def main(flags: dict[str, Any]) -> None:
                 launch.new_run(base | point)
         from muzero_tf.studies import tuning  # The checks above answer without Ray.
 
-        try:
+        with files.explaining("written", f"--output={output}"):
             output.parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise UserError(f"--output={output} cannot be written: {error.strerror}.") from None
         trials = tuning.run_trials(base, points, settings, folder, config.parallel)
     best = asked | trials[0]["flags"]
-    with atomic_file(output) as file:
-        kept = {name: as_text(x) for name, x in best.items() if name != "ray_address"}
-        file.write(flagfile.render(kept).encode())
+    kept = {name: as_text(x) for name, x in best.items() if name != "ray_address"}
+    files.write(output, flagfile.render(kept).encode())
     result = {"output": str(output), "trials": trials}
     print(json.dumps(result) if config.json else messages.tuning_lines(result))
 

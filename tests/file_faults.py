@@ -12,8 +12,7 @@ import threading
 from pathlib import Path
 from unittest import mock
 
-from muzero_tf import UserError
-from muzero_tf.storage import models
+from muzero_tf import UserError, files
 
 READING = ("stat", "listdir", "scandir")
 WRITING = ("open", "mkdir", "replace", "unlink", "rmdir", "truncate", "fsync")
@@ -68,7 +67,7 @@ def watching(folder, see):
         return file if "b" in mode else io.TextIOWrapper(file, encoding, errors, newline)
 
     with contextlib.ExitStack() as stack:
-        for module, name in [*((os, x) for x in READING + WRITING), (models, "_exchange")]:
+        for module, name in [*((os, x) for x in READING + WRITING), (files, "_exchange")]:
             stack.enter_context(
                 mock.patch.object(module, name, watched(name, getattr(module, name)))
             )

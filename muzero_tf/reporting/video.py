@@ -59,23 +59,20 @@ class Film:
                 self._path,
             )
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        frames = map(self._padded, self._frames)
-        with tempfile.TemporaryDirectory(prefix=".video-", dir=self._path.parent) as scratch:
-            draft = Path(scratch, f"video{self._path.suffix.lower()}")
-            if draft.suffix in _BY_PILLOW:
-                duration = round(1000 / self._rate)
-                next(frames).save(
-                    draft, save_all=True, append_images=frames, duration=duration, loop=0
-                )
-            else:
+        kind, frames = self._path.suffix.lower()[1:], map(self._padded, self._frames)
+        with files.explaining("written", self._path), files.replacing(self._path) as draft:
+            if f".{kind}" in _BY_PILLOW:
+                timing = dict(duration=round(1000 / self._rate), loop=0)
+                next(frames).save(draft, kind, save_all=True, append_images=frames, **timing)
+                return
+            with tempfile.TemporaryDirectory() as scratch:
                 for number, frame in enumerate(frames):
                     frame.save(Path(scratch, f"{number}.png"), compress_level=1)
-                command = f"ffmpeg -nostdin -v error -r {self._rate} -i %d.png"
-                command += f" -pix_fmt yuv420p {draft.name}"
-                done = subprocess.run(command.split(), cwd=scratch, capture_output=True, text=True)
-                if done.returncode:
-                    raise UserError(f"ffmpeg cannot write --video={self._path}: {done.stderr}")
-            files.replace(draft, self._path)
+                options = f"-nostdin -v error -r {self._rate} -i %d.png -pix_fmt yuv420p -f {kind}"
+                command = ["ffmpeg", *options.split(), str(draft.absolute())]
+                done = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
+            if done.returncode:
+                raise UserError(f"ffmpeg cannot write --video={self._path}: {done.stderr}")
 
     def _padded(self, frame: bytes) -> Any:
         """All frames get one size, with the even sides that video codecs need."""

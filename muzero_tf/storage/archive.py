@@ -1,16 +1,14 @@
-"""Atomic files, and the checksummed, pickle-free format of checkpoints.
+"""The checksummed, pickle-free format of checkpoints.
 
 An archive is a zip file that `np.load` opens: a `.npy` member for each array of a nest of dicts,
 and `state.json` for all else. Reading checks each member's CRC-32.
 """
 
-import contextlib
 import errno
 import io
 import json
-import os
 import zipfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,7 +16,7 @@ import numpy as np
 
 from muzero_tf import files
 
-PARTIAL_SUFFIX = ".partial"
+PARTIAL_SUFFIX = files.PARTIAL_SUFFIX
 _INDEX = "state.json"
 _ARRAY = "__array__"
 
@@ -27,37 +25,25 @@ class DamagedArchive(Exception):
     """A file was read without an error, and is cut short or fails its checksum."""
 
 
-@contextlib.contextmanager
-def atomic_file(path: Path) -> Iterator[IO[bytes]]:
-    """Opens a file that replaces `path` only once it is whole and on disk."""
-    partial = path.with_name(path.name + PARTIAL_SUFFIX)
-    with files.explaining("written", path):
-        try:
-            with partial.open("wb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            files.replace(partial, path)
-        except BaseException:
-            partial.unlink(missing_ok=True)
-            raise
-        files.sync_folder(path.parent)
-
-
 def write_archive(path: Path, state: Mapping[str, Any]) -> None:
     """Writes nested dicts of arrays and of values that JSON can hold."""
-    with atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
 
-        def store(value: Any, keys: tuple[str, ...]) -> Any:
-            if isinstance(value, Mapping):
-                return {key: store(part, (*keys, key)) for key, part in value.items()}
-            if not isinstance(value, np.ndarray):
-                return value
-            name = "/".join(keys) + ".npy"
-            with archive.open(name, "w", force_zip64=True) as member:
-                np.save(member, value, allow_pickle=False)
-            return {_ARRAY: name}
+    def store(value: Any, keys: tuple[str, ...]) -> Any:
+        if isinstance(value, Mapping):
+            return {key: store(part, (*keys, key)) for key, part in value.items()}
+        if not isinstance(value, np.ndarray):
+            return value
+        name = "/".join(keys) + ".npy"
+        with archive.open(name, "w", force_zip64=True) as member:
+            np.save(member, value, allow_pickle=False)
+        return {_ARRAY: name}
 
+    with (
+        files.explaining("written", path),
+        files.replacing(path) as draft,
+        draft.open("wb") as file,  # Given a path, `zipfile` would hide some errors in opening it.
+        zipfile.ZipFile(file, "w") as archive,
+    ):
         archive.writestr(_INDEX, json.dumps(store(state, ())))
 
 

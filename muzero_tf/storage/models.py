@@ -5,13 +5,8 @@ is theirs. After an error or a kill, the old model or the new one is whole.
 """
 
 import contextlib
-import ctypes
-import errno
 import hashlib
 import json
-import os
-import sys
-import tempfile
 from pathlib import Path
 
 from muzero_tf import files
@@ -21,7 +16,6 @@ _MANIFEST = "assets.extra/muzero_tf.json"  # TensorFlow leaves that folder to ot
 # With the digest, these bytes are one more entry of an ONNX model's `metadata_props`. LiteRT
 # ignores whatever follows its model.
 _SEAL = b"\x72\x54\x0a\x10muzero_tf.sha256\x12\x40"
-_CANNOT_EXCHANGE = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EPERM)
 _REMEDY = "Move that away, or choose another --output."
 
 
@@ -44,11 +38,8 @@ def write_file(model: bytes, output: Path) -> None:
     """Takes a model that is `sealed`."""
     output = output.resolve()
     output.parent.mkdir(parents=True, exist_ok=True)
-    with _scratch_beside(output) as scratch:
-        _write(Path(scratch, "model"), model)
-        require_own_file(output)
-        files.replace(Path(scratch, "model"), output)
-        files.sync_folder(output.parent)
+    with files.replacing(output, require_own_file) as draft:
+        draft.write_bytes(model)
 
 
 def require_own_folder(output: Path) -> None:
@@ -77,67 +68,14 @@ def write_folder(model: Path, output: Path) -> None:
     """Copies the SavedModel in `model`."""
     output = output.resolve()
     output.parent.mkdir(parents=True, exist_ok=True)
-    with _scratch_beside(output) as scratch:
-        draft = Path(scratch, "model")
+    with files.replacing(output, require_own_folder) as draft:
         (draft / _MANIFEST).parent.mkdir(parents=True)
-        for path in files.all_within(model):
+        for path in files.all_within(model):  # `copytree` would lose the number of an error.
             if path.is_dir():
                 (draft / path.relative_to(model)).mkdir()
             else:
-                _write(draft / path.relative_to(model), path.read_bytes())
-        _write(draft / _MANIFEST, json.dumps(_contents(draft), indent=2).encode())
-        for folder in (draft, *(x for x in files.all_within(draft) if x.is_dir())):
-            files.sync_folder(folder)
-        require_own_folder(output)
-        if not (output.exists() and _exchange(draft, output)):
-            _replace_in_two_steps(draft, output)
-        files.sync_folder(output.parent)
-
-
-def _exchange(one: Path, other: Path) -> bool:
-    """Swaps two folders in one step, if the system can. Python has no call for that."""
-    first, second = os.fsencode(one), os.fsencode(other)
-    library = ctypes.CDLL(None, use_errno=True) if sys.platform != "win32" else None
-    if call := getattr(library, "renameat2", None):  # Linux: AT_FDCWD and RENAME_EXCHANGE.
-        failed = call(-100, first, -100, second, 2)
-    elif call := getattr(library, "renamex_np", None):  # macOS: RENAME_SWAP.
-        failed = call(first, second, 2)
-    else:
-        return False
-    if failed and (number := ctypes.get_errno()) not in _CANNOT_EXCHANGE:
-        raise OSError(number, os.strerror(number))
-    return not failed
-
-
-def _replace_in_two_steps(draft: Path, output: Path) -> None:
-    """A kill between them leaves the old model whole, as `<output>.previous`."""
-    previous = output.with_name(f"{output.name}.previous")
-    if output.exists():
-        require_own_folder(previous)
-        if previous.exists():
-            files.replace(previous, draft.with_name("older"))
-        files.replace(output, previous)
-        try:
-            files.replace(draft, output)
-        except BaseException:
-            files.replace(previous, output)
-            raise
-        files.replace(previous, draft)
-    else:
-        files.replace(draft, output)
-
-
-def _scratch_beside(output: Path) -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(
-        prefix=".export-", dir=output.parent, ignore_cleanup_errors=True
-    )
-
-
-def _write(path: Path, data: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+                (draft / path.relative_to(model)).write_bytes(path.read_bytes())
+        (draft / _MANIFEST).write_bytes(json.dumps(_contents(draft), indent=2).encode())
 
 
 def _contents(folder: Path) -> dict[str, str]:

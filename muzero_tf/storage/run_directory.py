@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import errno
+import fnmatch
 import importlib.metadata
 import json
 import platform
@@ -18,14 +19,13 @@ from muzero_tf import files, tensorflow_setup
 from muzero_tf.config import flagfile
 from muzero_tf.config.options import as_text
 from muzero_tf.errors import UserError
-from muzero_tf.storage.archive import PARTIAL_SUFFIX, atomic_file
 from muzero_tf.storage.checkpoints import FORMAT_VERSION, Checkpoints, check_format
 from muzero_tf.storage.lease import LEASE, Lease, LocalFile, in_use
 from muzero_tf.storage.mirror import LOCK, SUMMARY, mirror_of
 
 # What a file manager leaves in a folder, or a run that was killed before its first file.
-_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"}
-_LITTER |= {LOCK, LEASE, SUMMARY + PARTIAL_SUFFIX}
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", LOCK, LEASE}
+_SUMMARY_DRAFT = f"*{SUMMARY}*{files.PARTIAL_SUFFIX}"
 _PACKAGES = ("muzero_tf", "tensorflow", "keras", "numpy", "gymnasium", "ray")
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)  # From some network file systems.
 _NUMBERS = ("env_steps", "updates", "wall_seconds")
@@ -104,7 +104,7 @@ class RunDirectory:
                 raise UserError(f"--run_dir={self.name} is a file. Give a folder.")
             local = [path.name for path in files.listed(self.path)]
             names = self._mirror.entries if self._mirror else local
-            if others := sorted(set(names) - _LITTER):
+            if others := sorted(set(names) - _LITTER - set(fnmatch.filter(names, _SUMMARY_DRAFT))):
                 raise UserError(
                     f"--run_dir={self.name} holds other things than a run, such as {others[0]}. "
                     "Choose a new or empty folder."
@@ -141,8 +141,7 @@ class RunDirectory:
         """Writes `config.flags`."""
         text = flagfile.render({name: as_text(value) for name, value in values.items()})
         self.require_lease()
-        with atomic_file(self.config) as file:
-            file.write(text.encode())
+        files.write(self.config, text.encode())
 
     def stored_flags(self) -> dict[str, Any]:
         """The flags in the newest checkpoint. Reading them imports nothing."""
@@ -152,8 +151,7 @@ class RunDirectory:
         """Writes `summary.json`. A remote run is then brought up to date."""
         summary = {"format_version": FORMAT_VERSION, **fields, "versions": self._versions}
         self.require_lease()
-        with atomic_file(self.path / SUMMARY) as file:
-            file.write(json.dumps(summary, indent=2).encode() + b"\n")
+        files.write(self.path / SUMMARY, json.dumps(summary, indent=2).encode() + b"\n")
         if self._mirror:
             self._mirror.push()
 

@@ -57,7 +57,7 @@ def test_encodings_and_line_breaks_change_nothing(path, sample, encoding, mark, 
     text = (SAMPLES / f"{sample}.flags").read_text(encoding="utf-8")
     path.write_bytes((mark + text.replace("\n", line_break)).encode(encoding))
     if encoding != "utf-8" and not mark and not text[0].isascii():  # Nothing says what it is.
-        with pytest.raises(UserError, match="line 1: .*Save the file as UTF-8"):
+        with pytest.raises(UserError, match=r"line 1: .*Save the file as UTF-8"):
             pairs(path)
     else:
         assert pairs(path) == CLEAN

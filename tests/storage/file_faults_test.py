@@ -82,12 +82,12 @@ def model_in(folder):
 @pytest.mark.parametrize("can_exchange", [True, False])
 def test_an_export_leaves_the_old_or_the_new_model_whole(can_exchange, tmp_path, monkeypatch):
     if not can_exchange:
-        monkeypatch.setattr(models, "_exchange", lambda *_: False)
+        monkeypatch.setattr(files, "_exchange", lambda *_: False)
     for age in ("old", "new"):
         (tmp_path / age / "variables").mkdir(parents=True)
         for name in ("saved_model.pb", "variables/variables.index"):
             (tmp_path / age / name).write_text(age)
-    can_exchange = all(models._exchange(tmp_path / "old", tmp_path / "new") for _ in range(2))
+    can_exchange = all(files._exchange(tmp_path / "old", tmp_path / "new") for _ in range(2))
 
     def export(folder, age="new"):
         with files.explaining("written", folder):

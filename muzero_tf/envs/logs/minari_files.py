@@ -5,9 +5,7 @@ import dataclasses
 import functools
 import operator
 import re
-import shutil
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -146,9 +144,9 @@ def write(
     identity = next(x for x in (name, label, f"{label}-v0") if _ID.fullmatch(x))
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".record-", dir=folder.parent) as scratch:
+        with files.replacing(folder / "data", beside=folder) as draft:
             storage = minari.dataset.minari_storage.MinariStorage.new(
-                Path(scratch, "data"), env.observation_space, env.action_space, jpeg_encoding=False
+                draft, env.observation_space, env.action_space, jpeg_encoding=False
             )
             storage.update_metadata(
                 dict(dataset_id=identity, minari_version=minari.__version__, algorithm_name=agent)
@@ -160,7 +158,6 @@ def write(
                 for each in episodes
             )
             folder.mkdir(exist_ok=True)
-            shutil.move(Path(scratch, "data"), folder)
     except (OSError, TypeError) as error:
         raise UserError(f"--record={name} cannot be written: {error}") from None
 

@@ -29,22 +29,23 @@ class FileError(OSError, UserError):
 
 
 @contextlib.contextmanager
-def explaining(verb: str, path: str | os.PathLike) -> Iterator[None]:
+def explaining(verb: str, path: str | Path) -> Iterator[None]:
     """Turns the system's errors into a `FileError`. `verb` is as in "cannot be read"."""
     try:
         yield
-    except FileError:
+    except UserError:
         raise
-    except OSError as error:
+    except Exception as error:
+        # The clients of remote storage share no class of error.
+        if not (isinstance(error, OSError) or is_url(path)):
+            raise
+        reason = getattr(error, "strerror", None) or str(error).rstrip(".")
         remedy = (
             "Free some space"
-            if error.errno in DISK_FULL
+            if getattr(error, "errno", None) in DISK_FULL
             else "Check its permissions, and the disk or the mount that holds it"
         )
-        raise FileError(
-            f"{os.fspath(path)} cannot be {verb}: {error.strerror or error}. {remedy}, and try "
-            "again."
-        ) from None
+        raise FileError(f"{path} cannot be {verb}: {reason}. {remedy}, and try again.") from None
 
 
 def listed(folder: Path, pattern: str = "*") -> list[Path]:

@@ -14,7 +14,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import Any
 
 from muzero_tf import files
 from muzero_tf.errors import UserError
@@ -25,43 +25,21 @@ _RENEW_SECONDS, _EXPIRY_SECONDS = 3.0, 15.0
 _log = logging.getLogger(__name__)
 
 
-class LeaseFile(Protocol):
-    """A text file, whose methods raise `FileError`."""
+class LocalDisk:
+    """The three calls of an fsspec file system that a lease makes. fsspec's own truncates first."""
 
-    def read(self) -> str | None:
-        """None if there is no such file."""
+    def cat_file(self, path: str) -> bytes:
+        return Path(path).read_bytes()
 
-    def write(self, text: str) -> None:
-        """Creates it or replaces its text."""
-
-    def remove(self) -> None:
-        """Deletes it."""
-
-
-class LocalFile:
-    """A `LeaseFile` on a mounted file system."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-
-    def read(self) -> str | None:
-        """None if there is no such file."""
-        with files.explaining("read", self._path), contextlib.suppress(FileNotFoundError):
-            return self._path.read_text("utf-8", "replace")
-        return None
-
-    def write(self, text: str) -> None:
+    def pipe_file(self, path: str, data: bytes) -> None:
         """Writes in place, which works on a full disk too."""
-        with files.explaining("written", self._path):
-            self._path.touch()
-            with self._path.open("r+b") as file:
-                file.write(text.encode())
-                file.truncate()
+        Path(path).touch()
+        with open(path, "r+b") as file:
+            file.write(data)
+            file.truncate()
 
-    def remove(self) -> None:
-        """Deletes it."""
-        with files.explaining("removed", self._path):
-            os.unlink(self._path)
+    def rm_file(self, path: str) -> None:
+        os.unlink(path)
 
 
 def in_use(run_dir: str) -> UserError:
@@ -75,9 +53,10 @@ def in_use(run_dir: str) -> UserError:
 class Lease:
     """One process's claim on a run."""
 
-    def __init__(self, file: LeaseFile, run_dir: str, locked_on: str = "") -> None:
+    def __init__(self, file_system: Any, run_dir: str, locked_on: str = "") -> None:
         """`locked_on` names this machine, if the process also holds the system's lock there."""
-        self._file, self._run_dir, self._locked_on = file, run_dir, locked_on
+        self._fs, self._run_dir, self._locked_on = file_system, run_dir, locked_on
+        self._path = f"{run_dir}/{LEASE}"
         self._token = secrets.token_hex(16)
         self._renewals = itertools.count()
         self._turn = threading.RLock()
@@ -85,7 +64,7 @@ class Lease:
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
         """Refuses if the holder is alive. Otherwise this process is the holder inside."""
-        self._outwait_holder()
+        self._wait_for_expiry()
         self._write()
         done = threading.Event()
         renewing = threading.Thread(target=self._renew_until, args=(done,), daemon=True)
@@ -95,14 +74,15 @@ class Lease:
         finally:
             done.set()
             renewing.join()
-            with contextlib.suppress(UserError):  # One that is left behind expires.
+            # One that is left behind expires.
+            with contextlib.suppress(UserError), files.explaining("removed", self._path):
                 self.require()
-                self._file.remove()
+                self._fs.rm_file(self._path)
 
     def require(self) -> None:
         """Raises if another process has taken over. Of two that start at once, the last stays."""
         with self._turn:
-            text = self._file.read()
+            text = self._read()
         # A renewal that failed may have left the file empty.
         if text is None or (text and not text.startswith(self._token)):
             raise UserError(
@@ -110,15 +90,15 @@ class Lease:
                 "this one stops."
             )
 
-    def _outwait_holder(self) -> None:
-        seen = self._file.read()
+    def _wait_for_expiry(self) -> None:
+        seen = self._read()
         if seen is None or (self._locked_on and seen.endswith(f" {self._locked_on}")):
             return  # Its holder had the lock that this process now has, so it is dead.
         _log.info("Waiting up to %.0f s to see whether this run is still in use.", _EXPIRY_SECONDS)
         deadline = time.monotonic() + _EXPIRY_SECONDS
         while time.monotonic() < deadline:
             time.sleep(_RENEW_SECONDS / 4)
-            if (now := self._file.read()) is None:
+            if (now := self._read()) is None:
                 return
             if now != seen:
                 raise in_use(self._run_dir)
@@ -129,5 +109,12 @@ class Lease:
                 self.require()
                 self._write()
 
+    def _read(self) -> str | None:
+        with files.explaining("read", self._path), contextlib.suppress(FileNotFoundError):
+            return self._fs.cat_file(self._path).decode(errors="replace")
+        return None
+
     def _write(self) -> None:
-        self._file.write(f"{self._token} {next(self._renewals)} {self._locked_on}")
+        text = f"{self._token} {next(self._renewals)} {self._locked_on}"
+        with files.explaining("written", self._path):
+            self._fs.pipe_file(self._path, text.encode())

@@ -1,4 +1,4 @@
-"""A run on a remote file system, through a local copy of its folder.
+"""A run on a file system of fsspec's, through a local copy of its folder.
 
 Object stores cannot append, truncate or lock, so a run works in the copy. `push` uploads what has
 changed, in an order that leaves a whole checkpoint there whenever this process dies.
@@ -7,16 +7,15 @@ changed, in an order that leaves a whole checkpoint there whenever this process 
 import atexit
 import contextlib
 import functools
+import importlib
 import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from muzero_tf import files, tensorflow_setup
+from muzero_tf import files
 from muzero_tf.errors import UserError
-from muzero_tf.storage.archive import PARTIAL_SUFFIX
-from muzero_tf.storage.lease import LEASE, Lease
+from muzero_tf.storage.lease import Lease
 
 LOCK = "run.lock"
 SUMMARY = "summary.json"
@@ -25,16 +24,20 @@ _ORDER = ("config", "checkpoints/blocks/", "tensorboard/", "metrics", "episodes"
 _PULLS = 5  # A live run may prune a file between its listing and its download.
 
 
-@functools.cache
 def mirror_of(url: str, flag: str) -> "Mirror":
     """The one copy that this process keeps of the run at `url`."""
-    schemes = sorted(set(_tensorflow().io.gfile.get_registered_schemes()) - {""})
-    if (scheme := url.partition(":")[0]) not in schemes:
+    if set(url) & set("*?["):  # fsspec would take it for a pattern, and move another run's files.
+        raise UserError(f"--{flag}={url} has one of the characters * ? [. Choose another URL.")
+    scheme = url.partition(":")[0]
+    try:
+        importlib.import_module("fsspec").get_filesystem_class(scheme)
+    except (ImportError, ValueError) as error:
         raise UserError(
-            f"--{flag}={url}: this TensorFlow has no file system for {scheme}://, only for "
-            f"{', '.join(schemes)}. Import a plugin that adds it, or mount that storage."
-        )
-    return _shared(url)
+            f"--{flag}={url}: this Python has no file system for {scheme}:// "
+            f'({error}). Run pip install "muzero_tf[remote]", and install the scheme\'s package.'
+        ) from None
+    with files.explaining("read", url):
+        return _shared(url)
 
 
 class Mirror:
@@ -47,10 +50,13 @@ class Mirror:
     """
 
     def __init__(self, url: str) -> None:
+        import fsspec
+
+        # A listing that was cached would hide what another machine has written since.
+        self._fs = fsspec.url_to_fs(url, use_listings_cache=False)[0]
         self.url, self.path = url, Path(tempfile.mkdtemp(prefix="muzero_tf-mirror-"))
         atexit.register(shutil.rmtree, self.path, ignore_errors=True)
         self.entries: list[str] = []
-        self._gfile = _tensorflow().io.gfile
         self._synced: dict[str, tuple[int, int]] = {}  # By name, the local size and time.
         self._pulled = b""  # The remote summary, as it was before the last whole download.
         self._lease: Lease | None = None
@@ -59,12 +65,12 @@ class Mirror:
         """Fetches what a reader needs or, if `whole`, replay and the event files too."""
         if self._lease:  # The copy is ahead.
             return
-        with _explaining("read", self.url):
+        with files.explaining("read", self.url):
             for tries_left in reversed(range(_PULLS)):
                 try:
                     self._pull(whole)
                     break
-                except _tensorflow().errors.NotFoundError:
+                except FileNotFoundError:
                     if not tries_left:
                         raise
             self._synced = self._local()
@@ -72,9 +78,9 @@ class Mirror:
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
         """Inside, this process owns the run and has all of it."""
-        with _explaining("written", self.url):
-            self._gfile.makedirs(self.url)
-        lease = Lease(_RemoteFile(self._remote(LEASE)), self.url)
+        with files.explaining("written", self.url):
+            self._make_folder(self.url)
+        lease = Lease(self._fs, self.url)
         with lease.held():
             self.pull(whole=True)
             self._lease, self._pulled = lease, b""
@@ -87,28 +93,28 @@ class Mirror:
         """Uploads the files that have changed, and then removes those that are gone."""
         assert self._lease, "Only the run's owner may write."
         self._lease.require()
-        with _explaining("written", self.url):
+        with files.explaining("written", self.url):
             local = self._local()
             changed = [name for name, stamp in local.items() if stamp != self._synced.get(name)]
             for name in sorted(changed, key=_upload_order):
-                target = self._remote(name)
-                self._gfile.makedirs(target.rpartition("/")[0])
-                self._gfile.copy(str(self.path / name), target + PARTIAL_SUFFIX, overwrite=True)
-                self._gfile.rename(target + PARTIAL_SUFFIX, target, overwrite=True)
+                target = f"{self.url}/{name}"
+                self._make_folder(target.rpartition("/")[0])
+                self._fs.put_file(str(self.path / name), target + files.PARTIAL_SUFFIX)
+                self._fs.mv(target + files.PARTIAL_SUFFIX, target)
             for name in self._synced.keys() - local:
-                with contextlib.suppress(_tensorflow().errors.NotFoundError):
-                    self._gfile.remove(self._remote(name))
+                with contextlib.suppress(FileNotFoundError):
+                    self._fs.rm_file(f"{self.url}/{name}")
         self._synced = local
 
     def _pull(self, whole: bool) -> None:
         before, self._pulled = self._pulled, b""
-        self.entries = self._listed("")
+        self.entries = self._listed(self.url)
         if SUMMARY in self.entries:
             self._fetch(SUMMARY)
         names = [x for x in self.entries if x.endswith((".json", ".jsonl", ".flags"))]
         names = names if {SUMMARY, "checkpoints"} & set(self.entries) else []
         for folder in ("checkpoints", *["checkpoints/blocks", "tensorboard"] * whole):
-            inside = (f"{folder}/{name}" for name in self._listed(folder))
+            inside = (f"{folder}/{name}" for name in self._listed(f"{self.url}/{folder}"))
             names += [x for x in inside if x.endswith(".npz") or ".tfevents." in x]
         for name in self._local().keys() - names:
             (self.path / name).unlink()
@@ -122,13 +128,19 @@ class Mirror:
 
     def _fetch(self, name: str) -> None:
         (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-        self._gfile.copy(self._remote(name), str(self.path / name), overwrite=True)
+        self._fs.get_file(f"{self.url}/{name}", str(self.path / name))
 
-    def _listed(self, folder: str) -> list[str]:
-        try:
-            return [name.rstrip("/") for name in self._gfile.listdir(self._remote(folder))]
-        except _tensorflow().errors.NotFoundError:
-            return []
+    def _listed(self, url: str) -> list[str]:
+        """Not `find`, which takes an error for an empty folder."""
+        with contextlib.suppress(FileNotFoundError):
+            # An object store may list a folder's own marker, which ends in a slash.
+            names = (path.rpartition("/")[2] for path in self._fs.ls(url, detail=False))
+            return list(filter(None, names))
+        return []
+
+    def _make_folder(self, url: str) -> None:
+        if "s3" not in self._fs.protocol:  # It has no folders, and would create a misspelt bucket.
+            self._fs.makedirs(url, exist_ok=True)
 
     def _local(self) -> dict[str, tuple[int, int]]:
         inside = files.all_within(self.path)
@@ -138,52 +150,9 @@ class Mirror:
             for path, stat in found.items()
         }
 
-    def _remote(self, name: str) -> str:
-        return f"{self.url}/{name}" if name else self.url
-
-
-class _RemoteFile:
-    """A `LeaseFile` at a URL."""
-
-    def __init__(self, url: str) -> None:
-        self._url, self._tf = url, _tensorflow()
-
-    def read(self) -> str | None:
-        with (
-            _explaining("read", self._url),
-            contextlib.suppress(self._tf.errors.NotFoundError),
-            self._tf.io.gfile.GFile(self._url) as file,
-        ):
-            return file.read()
-        return None
-
-    def write(self, text: str) -> None:
-        with _explaining("written", self._url), self._tf.io.gfile.GFile(self._url, "w") as file:
-            file.write(text)
-
-    def remove(self) -> None:
-        with _explaining("removed", self._url):
-            self._tf.io.gfile.remove(self._url)
-
-
-@contextlib.contextmanager
-def _explaining(verb: str, url: str) -> Iterator[None]:
-    with files.explaining(verb, url):
-        try:
-            yield
-        except _tensorflow().errors.OpError as error:
-            raise OSError(error.message.rstrip(".")) from None
-
 
 _shared = functools.cache(Mirror)
 
 
 def _upload_order(name: str) -> tuple[int, str]:
     return next((i for i, x in enumerate(_ORDER) if name.startswith(x)), len(_ORDER)), name
-
-
-def _tensorflow() -> Any:
-    tensorflow_setup.start()  # Its settings are read on import, which for a URL is this early.
-    import tensorflow as tf
-
-    return tf

@@ -20,7 +20,7 @@ from muzero_tf.config import flagfile
 from muzero_tf.config.options import as_text
 from muzero_tf.errors import UserError
 from muzero_tf.storage.checkpoints import FORMAT_VERSION, Checkpoints, check_format
-from muzero_tf.storage.lease import LEASE, Lease, LocalFile, in_use
+from muzero_tf.storage.lease import LEASE, Lease, LocalDisk, in_use
 from muzero_tf.storage.mirror import LOCK, SUMMARY, mirror_of
 
 # What a file manager leaves in a folder, or a run that was killed before its first file.
@@ -125,7 +125,7 @@ class RunDirectory:
                     stack.enter_context(self._mirror.claimed())
                 else:
                     machine = platform.node() if has_lock else ""
-                    self._lease = Lease(LocalFile(self.path / LEASE), self.name, machine)
+                    self._lease = Lease(LocalDisk(), self.name, machine)
                     stack.callback(setattr, self, "_lease", None)
                     stack.enter_context(self._lease.held())
                 self._is_locked = True

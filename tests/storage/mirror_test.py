@@ -1,11 +1,11 @@
-"""Runs on TensorFlow's `ram://` file system, which has no local path."""
+"""Runs on fsspec's file systems: one in memory, which has no local path, and the local one."""
 
 import json
 import uuid
 
+import fsspec
 import numpy as np
 import pytest
-import tensorflow as tf
 
 import muzero_tf
 from muzero_tf import UserError
@@ -21,23 +21,31 @@ pytestmark = pytest.mark.usefixtures("without_xla")
 FLAGS = runs.TINY | dict(max_env_steps=160, checkpoint_every_steps=32, max_eval_share=1)
 
 
+@pytest.fixture(params=["memory", "file"])
+def url(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("remote").as_posix() if request.param == "file" else ""
+    return f"{request.param}://{folder}/{uuid.uuid4().hex}/run"
+
+
 @pytest.fixture
-def url():
-    return f"ram://{uuid.uuid4().hex}/run"
+def fs(url):
+    return fsspec.url_to_fs(url)[0]
 
 
 def as_a_new_process():
-    mirror.mirror_of.cache_clear()
     mirror._shared.cache_clear()
 
 
 def read(url):
-    with tf.io.gfile.GFile(url) as file:
+    with fsspec.open(url, "r") as file:
         return file.read()
 
 
 @pytest.mark.slow
-def test_a_remote_run_resumes_elsewhere_to_the_weights_of_a_local_one(url, tmp_path, monkeypatch):
+@pytest.mark.parametrize("url", ["memory"], indirect=True)
+def test_a_remote_run_resumes_elsewhere_to_the_weights_of_a_local_one(
+    url, fs, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     assert muzero_tf.fit(**FLAGS | dict(max_env_steps=96), run_dir=url).run_dir == url
     as_a_new_process()
@@ -48,8 +56,8 @@ def test_a_remote_run_resumes_elsewhere_to_the_weights_of_a_local_one(url, tmp_p
     as_a_new_process()
     assert runs.same_weights(url, local)
     assert json.loads(read(f"{url}/summary.json"))["status"] == "finished"
-    assert len(tf.io.gfile.glob(f"{url}/checkpoints/step-*")) == 2
-    assert tf.io.gfile.glob(f"{url}/tensorboard/*tfevents*")
+    assert len(fs.glob(f"{url}/checkpoints/step-*")) == 2
+    assert fs.glob(f"{url}/tensorboard/*tfevents*")
     agent, state = muzero_tf.load(url, checkpoint="latest"), np.ones(2, np.float32)
     assert agent.value(state) == muzero_tf.load(local, checkpoint="latest").value(state)
     with pytest.raises(UserError, match="local --output"):
@@ -57,17 +65,18 @@ def test_a_remote_run_resumes_elsewhere_to_the_weights_of_a_local_one(url, tmp_p
 
 
 @pytest.mark.slow
-def test_an_upload_that_is_cut_short_leaves_a_run_that_resumes(url, tmp_path, monkeypatch):
-    copy, uploads = tf.io.gfile.copy, []
+@pytest.mark.parametrize("url", ["memory"], indirect=True)
+def test_an_upload_that_is_cut_short_leaves_a_run_that_resumes(url, fs, tmp_path, monkeypatch):
+    copy, uploads = fs.put_file, []
 
-    def failing(source, target, overwrite):
+    def failing(_, source, target):
         uploads.append(target)
         if sum("step-" in x for x in uploads) >= 3:
-            raise tf.errors.UnavailableError(None, None, "The link is down.")
-        copy(source, target, overwrite)
+            raise RuntimeError("The link is down.")
+        copy(source, target)
 
     with monkeypatch.context() as patch:
-        patch.setattr(tf.io.gfile, "copy", failing)
+        patch.setattr(type(fs), "put_file", failing)
         with pytest.raises(UserError, match="cannot be written: The link is down"):
             muzero_tf.fit(**FLAGS, run_dir=url)
     as_a_new_process()
@@ -98,36 +107,43 @@ def test_a_writer_that_has_gone_silent_is_succeeded_and_then_stops(url, monkeypa
     assert read(f"{url}/config.flags") == "second"
 
 
-@pytest.mark.parametrize("kind", [tf.errors.UnavailableError, tf.errors.NotFoundError])
-def test_a_failed_download_never_leaves_old_weights_in_use(kind, url, monkeypatch):
+@pytest.mark.parametrize("kind", [RuntimeError, ConnectionError, FileNotFoundError])
+def test_a_failed_download_never_leaves_old_weights_in_use(kind, url, fs, monkeypatch):
     def publish(step):
         as_a_new_process()
         with (writer := RunDirectory(url)).locked():
             writer.checkpoints.save_best({"env_steps": step})
             writer.write_summary({"env_steps": step})
 
-    def failing(source, target, overwrite, copy=tf.io.gfile.copy):
+    def failing(_, source, target, copy=fs.get_file):
         if source.endswith(".npz"):
-            raise kind(None, None, "The link is down.")
-        copy(source, target, overwrite)
+            raise kind("The link is down.")
+        copy(source, target)
 
     reader = mirror.Mirror(url)
     publish(1)
     reader.pull()
     publish(2)
     with monkeypatch.context() as patch, pytest.raises(UserError, match="The link is down"):
-        patch.setattr(tf.io.gfile, "copy", failing)
+        patch.setattr(type(fs), "get_file", failing)
         reader.pull()
     reader.pull()
     assert Checkpoints(reader.path / "checkpoints").read_best()["env_steps"] == 2
 
 
-def test_a_folder_that_holds_no_run_is_explained_and_left_alone(url):
+def test_a_folder_that_holds_no_run_is_explained_and_left_alone(url, fs):
     with pytest.raises(UserError, match="does not exist"):
         muzero_tf.load(url)
-    tf.io.gfile.makedirs(url)
-    with tf.io.gfile.GFile(f"{url}/thesis.txt", "w") as file:
-        file.write("mine")
+    fs.makedirs(url)
+    fs.pipe_file(f"{url}/thesis.txt", b"mine")
     with pytest.raises(UserError, match=r"such as thesis\.txt"):
         muzero_tf.fit(**FLAGS, run_dir=url)
-    assert tf.io.gfile.listdir(url) == ["thesis.txt"]
+    assert [x.rpartition("/")[2] for x in fs.ls(url, detail=False)] == ["thesis.txt"]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"), [("nothing://a/run", "not known: nothing"), ("memory://run[1]", "one of")]
+)
+def test_a_url_that_cannot_be_used_is_named(given, message):
+    with pytest.raises(UserError, match=message):
+        RunDirectory(given)

@@ -8,16 +8,14 @@ Any flag of `train` applies to all the runs that are made. With folders alone, -
 --eval_env_kwargs and --info_metrics score those runs again.
 """
 
-import contextlib
 import json
-import sys
 from typing import Any
 
 from muzero_tf import files
 from muzero_tf.cli import catalogue, command_line, messages
 from muzero_tf.errors import UserError
 from muzero_tf.reporting import comparison, console, curves, figures
-from muzero_tf.studies import comparing, judge
+from muzero_tf.studies import comparing, rescoring
 from muzero_tf.studies.config import CompareConfig
 from muzero_tf.studies.records import read_records
 
@@ -28,33 +26,30 @@ def main(flags: dict[str, Any], folders: list[str]) -> None:
     config = CompareConfig.parse(flags)
     shared = {name: value for name, value in flags.items() if name not in config.options()}
     output, failed = files.local_path("output", config.output), {}
-    judging = {}
-    if folders and not (variants or config.agents) and shared.keys() <= judge.FLAGS:
-        judging, shared = shared, {}
-    if not (folders or shared or variants or config.agents):
+    only_scores = folders and shared.keys() <= rescoring.FLAGS
+    makes_runs = variants or config.agents or (shared and not only_scores)
+    if not (folders or makes_runs):
         raise UserError(
             "Name the runs' folders, or say what to run: --env=... --agents=... --seeds=N."
         )
-    if "seeds" in flags and not (shared or variants):
+    if "seeds" in flags and not (makes_runs and (shared or variants)):
         raise UserError("--seeds is for making runs, which needs --env or --config too.")
     figures.new_figure(1, 1)  # A missing extra is named before hours of training.
     read_records(folders)
-    if shared or variants or config.agents:
-        with console.showing_logs(), contextlib.redirect_stdout(sys.stderr):
+    with console.reserving_stdout():
+        if makes_runs:
             planned = comparing.plan_runs(config, variants, shared, output / "runs")
             failed = comparing.make_runs(planned, config.parallel)
-        folders = folders + [str(path) for path in planned if (path / "config.flags").exists()]
-
-    records = read_records(folders)
-    if judging:
-        with console.showing_logs(), contextlib.redirect_stdout(sys.stderr):
-            records = [judge.rescored(each, judging, config.episodes) for each in records]
+            folders = folders + [str(path) for path in planned if (path / "config.flags").exists()]
+        records = read_records(folders)
+        if shared and not makes_runs:
+            records = [rescoring.rescored(each, shared, config.episodes) for each in records]
     if groups := comparison.grouped(records):
         rows = [group.row() for group in groups]
         with console.showing_logs():
             plot = curves.draw_curves(groups, output / "curves.png")
         table = messages.table_lines(rows)
-        (output / "table.md").write_text(table + "\n", encoding="utf-8")
+        files.write(output / "table.md", f"{table}\n".encode())
         result = {"groups": rows, "plot": str(plot)}
         print(json.dumps(result) if config.json else f"{table}\n\nPlots: {plot}")
     if failed:

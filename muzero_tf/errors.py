@@ -1,6 +1,8 @@
 """The errors that end a run. A `UserError` is shown as a message, without a traceback."""
 
+import contextlib
 import traceback
+from collections.abc import Iterator
 
 
 class UserError(ValueError):
@@ -25,3 +27,14 @@ class EnvironmentCrash(RuntimeError):
         """A cause does not cross to another process, so its traceback goes into the message."""
         cause = "".join(traceback.format_exception(self.__cause__)) if self.__cause__ else ""
         return type(self), (f"{self}\n\n{cause}".rstrip(),)
+
+
+@contextlib.contextmanager
+def needing_extra(extra: str, feature: str) -> Iterator[None]:
+    """Turns a failed import into a message that says what to install for `feature`."""
+    try:
+        yield
+    except ImportError:
+        raise UserError(
+            f'{feature} needs the `{extra}` extra: pip install "muzero_tf[{extra}]"'
+        ) from None

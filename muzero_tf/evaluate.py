@@ -3,9 +3,7 @@
 python -m muzero_tf.evaluate --run_dir=runs/acrobot --episodes=100
 """
 
-import contextlib
 import json
-import sys
 from typing import Any
 
 from muzero_tf.cli import catalogue, command_line, messages
@@ -17,8 +15,7 @@ from muzero_tf.reporting import console
 def main(flags: dict[str, Any]) -> None:
     """Prints the score."""
     config = EvaluateConfig.parse(flags)
-    # Standard output is kept for the result, whatever the environment prints.
-    with console.showing_logs(), contextlib.redirect_stdout(sys.stderr):
+    with console.reserving_stdout():
         snapshot = open_agent(config)
         # The checks above answer without TensorFlow.
         from muzero_tf.inference.scoring import scoring

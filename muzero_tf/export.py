@@ -4,9 +4,7 @@ python -m muzero_tf.export --run_dir=runs/acrobot --output=models/acrobot/1
 python -m muzero_tf.export --run_dir=runs/acrobot --format=onnx --output=acrobot.onnx
 """
 
-import contextlib
 import json
-import sys
 from typing import Any
 
 from muzero_tf.cli import catalogue, command_line, messages
@@ -18,7 +16,7 @@ from muzero_tf.reporting import console
 def main(flags: dict[str, Any]) -> None:
     """Prints the model's inputs, an example request and the latency."""
     config = ExportConfig.parse(flags)
-    with console.showing_logs(), contextlib.redirect_stdout(sys.stderr):
+    with console.reserving_stdout():
         snapshot = open_agent(config)
         # The checks above answer without TensorFlow.
         from muzero_tf.inference.exporting import exporting

@@ -138,7 +138,7 @@ def replace(source: Path, target: Path) -> None:
 @contextlib.contextmanager
 def _draft_beside(path: Path) -> Iterator[Path]:
     """An unused name. Whatever has it at the end is deleted."""
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+    draft = path.parent / f".{path.name}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}"
     try:
         yield draft
     finally:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
 
-class _Lasting:
+class _PipeSafeStream:
     """A text stream that sends all further output nowhere, once its pipe has closed."""
 
     def __init__(self, stream: TextIO) -> None:
@@ -39,7 +39,7 @@ class _Lasting:
 def outlasting_readers() -> Iterator[None]:
     """Covers what the package prints, and what the user's environment prints."""
     with open(os.devnull, "w") as nowhere:  # A process may have been started without a stream.
-        out, err = (_Lasting(stream or nowhere) for stream in (sys.stdout, sys.stderr))
+        out, err = (_PipeSafeStream(stream or nowhere) for stream in (sys.stdout, sys.stderr))
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
             try:
                 yield

@@ -6,9 +6,7 @@ python -m muzero_tf.tune --env=Acrobot-v1 --space=tau=log:0.01..1 --space=td_ste
 Any flag of `train` applies to all trials.
 """
 
-import contextlib
 import json
-import sys
 from typing import Any
 
 from muzero_tf import files
@@ -38,7 +36,7 @@ def main(flags: dict[str, Any]) -> None:
         raise UserError(f"--run_dir={folder} is not empty. Choose a new folder for the trials.")
     if output.exists():
         raise UserError(f"--output={output} exists. Remove it, or choose another name.")
-    with console.showing_logs(), contextlib.redirect_stdout(sys.stderr):
+    with console.reserving_stdout():
         # Trials run in folders of their own.
         for name in ("init_from", "dataset"):
             if base.get(name) and (path := files.local_path(name, base[name])).exists():

@@ -1,5 +1,6 @@
 """Makes absl flags from options, parses a command line, and shows how a binary ends."""
 
+import itertools
 import re
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -46,9 +47,8 @@ def run(
         else:
             options = {name: option for group in groups.values() for name, option in group.items()}
             options = train_options() | options if trains else options
-            arguments, texts = _set_aside(sys.argv[1:], options, repeated, trains)
-            folders: list[str] = []
-            values = texts | parse(arguments, options, folders if takes_folders else None)
+            folders: list[str] | None = [] if takes_folders else None
+            values = parse(sys.argv[1:], options, folders, repeated, trains)
             with memory.explaining_a_shortage():
                 main(values, *[folders] * takes_folders)
     except UserError as error:
@@ -59,42 +59,29 @@ def run(
     sys.exit(0)
 
 
-def _set_aside(
-    arguments: Sequence[str], options: Mapping[str, Option], repeated: Collection[str], trains: bool
-) -> tuple[list[str], dict[str, Any]]:
-    """Takes out, as text, the repeated flags, and those that an outside agent may have."""
-    may_be_outside = trains and re.search(
-        r"agents?[= ]\S*:|--(config|flagfile|run_dir)", " ".join(arguments)
-    )
-    rest, others, texts = list(arguments), [], dict[str, Any]()
-    while rest:
-        argument = rest.pop(0)
-        name, equals, text = argument.removeprefix("--").partition("=")
-        known = name in (*options, "flagfile") or name.removeprefix("no") in options
-        if not argument.startswith("--") or not (
-            name in repeated or (may_be_outside and not known)
-        ):
-            others.append(argument)
-        elif name in repeated:
-            texts.setdefault(name, []).append(text if equals or not rest else rest.pop(0))
-        elif equals or (rest and not rest[0].startswith("--")):
-            texts[name] = text if equals else rest.pop(0)
-        else:
-            texts[name] = True
-    return others, texts
-
-
 def parse(
-    arguments: Sequence[str], options: Mapping[str, Option], folders: list[str] | None = None
+    arguments: Sequence[str],
+    options: Mapping[str, Option],
+    folders: list[str] | None = None,
+    repeated: Collection[str] = (),
+    trains: bool = False,
 ) -> dict[str, Any]:
     """The flags that are set, as text or as true and false. The dataclasses do the rest.
 
     Other arguments are added to `folders`, and without that are an error.
     """
+    is_switch = {name: option.kind is bool for name, option in options.items()}
+    if trains and re.search(r"agents?[= ]\S*:|--(config|flagfile|run_dir)", " ".join(arguments)):
+        # The agent may be an outside one, whose flags are known only once it is imported.
+        for argument, following in itertools.pairwise([*arguments, "--"]):
+            flag = re.match(r"--([\w.-]+)(=?)", argument)
+            if flag and not {flag[1], flag[1].removeprefix("no")} & {*options, "flagfile"}:
+                is_switch[flag[1]] = not flag[2] and following.startswith("--")
     values = flags.FlagValues()
-    for name, option in options.items():
-        define: Any = flags.DEFINE_boolean if option.kind is bool else flags.DEFINE_string
-        define(name, None, option.help, flag_values=values)
+    for name in is_switch:
+        define: Any = flags.DEFINE_boolean if is_switch[name] else flags.DEFINE_string
+        define = flags.DEFINE_multi_string if name in repeated else define
+        define(name, None, "", flag_values=values)
     # absl would read a --flagfile itself, and lose flags to a byte-order mark or a comment.
     arguments = [
         argument.replace("flagfile", "config", 1)
@@ -117,4 +104,4 @@ def parse(
         raise UserError(f"Unexpected argument {stray[0]!r}. Write each flag as --name=value.")
     if "config" in options and values["config"].present > 1:
         raise UserError("Give --config once. A flagfile can name its base in a --config line.")
-    return {name: values[name].value for name in options if values[name].present}
+    return {name: values[name].value for name in is_switch if values[name].present}

@@ -9,12 +9,12 @@ import shutil
 import subprocess
 import sys
 import textwrap
-import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rich import cells
 
 from muzero_tf import files
 from muzero_tf.config import references
@@ -263,14 +263,7 @@ def _escaped(text: str) -> str:
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
     rows = [list(map(_escaped, row)) for row in rows]
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    # In a terminal, a Chinese character takes two cells.
+    widths = [max(map(cells.cell_len, column)) for column in zip(*rows, strict=True)]
     ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
-    padded = (
-        [x + " " * (n - _width(x)) for x, n in zip(row, widths, strict=True)] for row in ruled
-    )
-    return "\n".join(f"| {' | '.join(row)} |" for row in padded)
-
-
-def _width(text: str) -> int:
-    """The columns that it takes in a terminal, where a Chinese character takes two."""
-    return sum(1 + (unicodedata.east_asian_width(x) in "WF") for x in text)
+    return "\n".join(f"| {' | '.join(map(cells.set_cell_size, row, widths))} |" for row in ruled)

@@ -105,14 +105,14 @@ def _without_copies(records: Sequence[Record]) -> tuple[list[Record], list[Recor
 
 def _label(own: Mapping[str, str], settings: Sequence[Mapping[str, str]]) -> str:
     """Another agent or environment brings other defaults, so those need no mention."""
-    kin = [other for other in settings if all(other.get(x) == own.get(x) for x in ("env", "agent"))]
+    peers = [x for x in settings if all(x.get(key) == own.get(key) for key in ("env", "agent"))]
     names = [name for name in _FIRST if any(other.get(name) != own.get(name) for other in settings)]
     names += [
         name
         for name in sorted(own.keys() - _FIRST)
-        if any(other.get(name) != own[name] for other in kin)
+        if any(other.get(name) != own[name] for other in peers)
     ]
-    if all(other.get("schedule_steps") == other.get("max_env_steps") for other in kin):
+    if all(other.get("schedule_steps") == other.get("max_env_steps") for other in peers):
         names = [name for name in names if name != "schedule_steps"]
     words = [
         own[name] if name in _FIRST else f"{name}={own[name]}" for name in names if name in own
@@ -122,6 +122,7 @@ def _label(own: Mapping[str, str], settings: Sequence[Mapping[str, str]]) -> str
 
 def interval(samples: np.ndarray) -> np.ndarray:
     """`[2, ...]` the 95% bootstrap interval of the mean of `[seeds, ...]` samples."""
+    # SciPy's refuses a group with one seed, whose curve is drawn too.
     count = len(samples)
     weights = np.random.default_rng(0).multinomial(count, [1 / count] * count, _RESAMPLES) / count
     return np.percentile(np.tensordot(weights, samples, 1), [2.5, 97.5], axis=0)

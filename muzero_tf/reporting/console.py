@@ -36,6 +36,13 @@ def showing_logs(quiet: bool = False) -> Iterator[None]:
         logger.propagate = propagate
 
 
+@contextlib.contextmanager
+def reserving_stdout() -> Iterator[None]:
+    """Shows the log, and keeps standard output for a result, whatever an environment prints."""
+    with showing_logs(), contextlib.redirect_stdout(sys.stderr):
+        yield
+
+
 class ProgressBar:
     """Shows the returns, steps per second, the time left in the tighter budget, and losses."""
 

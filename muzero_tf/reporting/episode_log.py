@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from muzero_tf import files
-from muzero_tf.reporting.metrics_log import cut_back
+from muzero_tf.reporting.metrics_log import truncate_log
 
 _log = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ class EpisodeLog:
         """Drops the lines past `resume_at` environment steps, which the run will live again."""
         self._path, self._is_on = path, is_on
         if path in files.listed(path.parent):
-            cut_back(path, resume_at)
+            truncate_log(path, resume_at)
 
     def write(self, env_steps: int, first: int, episodes: Iterable[tuple[float, int]]) -> None:
         """Takes returns with their lengths. `first` is the number of the first among them."""

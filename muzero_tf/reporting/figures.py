@@ -4,7 +4,8 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from muzero_tf.errors import UserError
+from muzero_tf import files
+from muzero_tf.errors import needing_extra
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -14,21 +15,17 @@ _log = logging.getLogger(__name__)
 
 def new_figure(width: float, height: float) -> "Figure":
     """Of so many inches. It needs no display."""
-    try:
+    with needing_extra("plots", "A plot"):
         from matplotlib.figure import Figure
-    except ModuleNotFoundError:
-        raise UserError('Plots need the `plots` extra: pip install "muzero_tf[plots]"') from None
     return Figure(figsize=(width, height), layout="constrained")
 
 
 def save(figure: "Figure", path: Path) -> Path:
     """Writes a PNG, and makes its folder if need be."""
-    try:
+    with files.explaining("written", path):
         path.parent.mkdir(parents=True, exist_ok=True)
         _choose_fonts(figure)
         figure.savefig(path, dpi=100)
-    except OSError as error:
-        raise UserError(f"{path} cannot be written: {error.strerror}.") from None
     return path
 
 
@@ -42,10 +39,8 @@ def _choose_fonts(figure: "Figure") -> None:
 
     labels = [x for x in figure.findobj(text.Text) if not x.get_text().isascii()]
     wanted = {x for label in labels for x in label.get_text() if not x.isascii()}
-    missing, families = (
-        lacking(font_manager.findfont(font_manager.FontProperties()), wanted),
-        list[str](),
-    )
+    missing = lacking(font_manager.findfont(font_manager.FontProperties()), wanted)
+    families: list[str] = []
     for font in font_manager.fontManager.ttflist if missing else ():
         # The Last Resort font has every character, and draws each as a box.
         if "Last Resort" not in font.name and (rest := lacking(font.fname, missing)) != missing:

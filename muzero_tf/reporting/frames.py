@@ -14,7 +14,6 @@ from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.errors import EnvironmentCrash, UserError
 
-EXTRA = 'the `video` extra: pip install "muzero_tf[video]"'
 _SMALLEST_SIDE = 240
 _FRAMES_PER_SECOND, _TEXT_FRAMES_PER_SECOND = 30, 2
 _CELL = 12, 22  # The pixels of one character.
@@ -69,7 +68,8 @@ def _rendered(environment: Environment) -> np.ndarray | str:
             if shown is not None:
                 return _as_bytes(np.asarray(shown))
     except gymnasium.error.DependencyNotInstalled as error:
-        raise UserError(f"--video or --render needs {EXTRA}\n{error}") from None
+        needs = 'the `video` extra: pip install "muzero_tf[video]"'
+        raise UserError(f"--video or --render needs {needs}\n{error}") from None
     for leaf, values in zip(environment.spec.leaves, environment.latest.observation, strict=True):
         if leaf.grid and leaf.dtype == "uint8" and not leaf.is_stack:
             values = np.atleast_3d(np.moveaxis(values, 0, -1) if leaf.channels_first else values)

@@ -18,7 +18,7 @@ class MetricsLog:
         self._path, self._require_lease = path, require_lease
         with files.explaining("written", path):
             path.touch()
-        self._last, self._last_start, self._end = cut_back(path, resume_at)
+        self._last, self._last_start, self._end = truncate_log(path, resume_at)
 
     def write(self, env_steps: int, values: Mapping[str, Any]) -> dict[str, Any]:
         """Writes a row through to the file, and returns a copy of its line."""
@@ -38,7 +38,7 @@ def step_of(row: Mapping[str, Any]) -> int:
     return row.get("env_steps", 0) + row.get("dataset_updates", 0)
 
 
-def cut_back(path: Path, last_step: int) -> tuple[dict[str, Any], int, int]:
+def truncate_log(path: Path, last_step: int) -> tuple[dict[str, Any], int, int]:
     """Ends a log with its last whole row up to `last_step`. Returns that, and its start and end.
 
     A damaged line before that row stays, and costs no other.

@@ -10,8 +10,8 @@ from typing import Any
 
 from muzero_tf import files
 from muzero_tf.envs.environment import Environment
-from muzero_tf.errors import UserError
-from muzero_tf.reporting.frames import EXTRA, frame_of
+from muzero_tf.errors import UserError, needing_extra
+from muzero_tf.reporting.frames import frame_of
 
 _BY_PILLOW, _BY_FFMPEG = (".gif", ".webp"), (".mp4", ".webm")
 _MOST_FRAMES_PER_SECOND = 50  # Browsers slow a faster GIF down.
@@ -29,10 +29,8 @@ class Film:
             raise UserError(f"--video={path} needs the program ffmpeg. A .gif does not.")
         if path.is_dir():
             raise UserError(f"--video={path} is a folder. Name a file.")
-        try:
+        with needing_extra("video", "--video"):
             import PIL  # noqa: F401
-        except ModuleNotFoundError:
-            raise UserError(f"--video needs {EXTRA}") from None
         self._path, self._rate = path, 30.0
         self._frames: list[bytes] = []
         self._size, self._is_blank = (0, 0), True

@@ -4,7 +4,7 @@ import os
 import time
 
 from muzero_tf.envs.environment import Environment
-from muzero_tf.errors import UserError
+from muzero_tf.errors import UserError, needing_extra
 from muzero_tf.reporting import frames
 
 _UNSEEN = ("dummy", "offscreen")  # SDL's drivers for a machine without a screen.
@@ -15,11 +15,9 @@ class Window:
 
     def __init__(self, title: str) -> None:
         os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
-        try:
+        with needing_extra("video", "--render"):
             import PIL  # noqa: F401
             import pygame
-        except ModuleNotFoundError:
-            raise UserError(f"--render needs {frames.EXTRA}") from None
         self._pygame, self._title = pygame, title
         self._is_open, self._due = True, 0.0
         try:

@@ -47,6 +47,7 @@ def draw(spaces: Sequence[str], settings: Settings, trials: int) -> list[dict[st
         if name in columns or name in ("run_dir", "ray_address"):
             raise UserError(f"--space={space}: --{name} is set for each trial already.")
         value_at = _quantiles(options[name], values)
+        # SciPy's sampler would stand for this one line, and it is not a dependency.
         columns[name] = [value_at(share) for share in (rng.permutation(trials) + 0.5) / trials]
     points = dict.fromkeys(zip(*columns.values(), strict=True))
     return [dict(zip(columns, point, strict=True)) for point in points]

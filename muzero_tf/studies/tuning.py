@@ -15,7 +15,7 @@ import psutil
 
 from muzero_tf import tensorflow_setup
 from muzero_tf.config.serialization import Serialized
-from muzero_tf.errors import UserError
+from muzero_tf.errors import UserError, needing_extra
 from muzero_tf.training import launch
 from muzero_tf.training.ray import session
 from muzero_tf.training.setup.settings import Settings
@@ -39,11 +39,9 @@ def run_trials(
     parallel: int | None,
 ) -> list[dict[str, Any]]:
     """Trains `base` with each point's flags, in `folder`. Returns the trials, the best first."""
-    try:
+    with needing_extra("tune", "`tune`"):
         import ray
         from ray import tune
-    except ImportError:
-        raise UserError('`tune` needs the `tune` extra: pip install "muzero_tf[tune]"') from None
     if settings.run.num_actors:
         raise UserError("Each trial is one process, so --num_actors must be 0. See --parallel.")
     parallel = min(parallel or _usable_cpus(), len(points))

@@ -14,7 +14,7 @@ from muzero_tf import UserError, export
 from muzero_tf.cli import messages
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.inference.exporting import converting, observations, serving
-from muzero_tf.inference.exporting.agreement import Trial
+from muzero_tf.inference.exporting.agreement import ParityCheck
 from muzero_tf.storage import models
 from muzero_tf.storage.run_directory import RunDirectory
 from muzero_tf.training.loop.progress import Run
@@ -73,13 +73,13 @@ def test_a_model_file_is_replaced_only_if_it_is_as_an_export_left_it(kind, tmp_p
 
 
 def test_the_check_takes_replay_or_else_live_episodes_and_the_agent_s_statistics():
-    (seen,), _, real = observations.met_in_training(loaded("release_2/box")._snapshot, 200)
+    (seen,), _, real = observations.sample_batch(loaded("release_2/box")._snapshot, 200)
     assert real == 200
     np.testing.assert_allclose(np.hypot(seen[:, 0], seen[:, 1]), 1, rtol=1e-5)  # A pendulum's.
 
     snapshot = muzero_tf.load(STORED / "release_1/ppo")._snapshot
     snapshot.weights["observations/mean"] += 1000
-    (seen,), _, real = observations.met_in_training(snapshot, 200)
+    (seen,), _, real = observations.sample_batch(snapshot, 200)
     assert 0 < real < 200 and (np.abs(seen[real:] - 1000) < 20).all()
 
 
@@ -87,7 +87,7 @@ def test_one_wrong_row_fails_the_check_unless_it_is_a_near_tie():
     agent = muzero_tf.load(STORED / "release_1/dqn")
 
     def with_one_other_action():
-        trial = Trial(signature_of(agent), agent._snapshot)
+        trial = ParityCheck(signature_of(agent), agent._snapshot)
         answers = {k: x.copy() for k, x in trial._answers().items()}
         answers["action"][7] ^= 1
         return trial.differences(answers)
@@ -118,7 +118,7 @@ def check_legal_whatever_the_input(agent, run, requests):
 def test_a_signature_answers_legally_whatever_the_input(name, sample):
     agent = loaded(f"release_{name}")
     signature = signature_of(agent, sample)
-    seen, _, _ = observations.met_in_training(agent._snapshot, 2)
+    seen, _, _ = observations.sample_batch(agent._snapshot, 2)
     requests = serving.requests(signature, agent._spec, seen, np.eye(2, dtype=bool))
     function = tf.function(signature.function)
     check_legal_whatever_the_input(agent, lambda x: function(**x), requests)
@@ -132,7 +132,7 @@ def test_a_converted_model_does_so_too(name, kind, tmp_path):
     agent = loaded(f"release_{name}")
     agent.export(tmp_path, kind)
     run = converting.FORMATS[kind].open(next(tmp_path.iterdir()).read_bytes())
-    seen, _, _ = observations.met_in_training(agent._snapshot, 2)
+    seen, _, _ = observations.sample_batch(agent._snapshot, 2)
     requests = serving.requests(signature_of(agent), agent._spec, seen, np.eye(2, dtype=bool))
     check_legal_whatever_the_input(agent, run, requests)
 

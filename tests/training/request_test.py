@@ -62,6 +62,12 @@ def test_the_command_line_gives_only_what_was_set():
         command_line.parse(["--nornd=true"], all_options())
 
 
+def test_repeated_flags_and_those_of_an_outside_agent_are_passed_on():
+    arguments = ["--agent=mine:Config", "--a", "-1", "--b", "--noc", "--d=", "--env", "x", "--env="]
+    given = command_line.parse(arguments, all_options(), repeated=["env"], trains=True)
+    assert given == dict(agent="mine:Config", a="-1", b=True, noc=True, d="", env=["x", ""])
+
+
 def test_the_flag_reference_is_current():
     page = (ROOT / "docs/flags.md").read_text(encoding="utf-8")
     assert page == catalogue.reference_page(), "Run `make docs`."

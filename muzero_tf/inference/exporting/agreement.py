@@ -17,7 +17,7 @@ _TOLERANCE = 5e-3  # Of an output, as a share of the spread of all.
 _ROUNDINGS = (1e-6,) * 16 + (1e-5,) * 16  # Relative errors, as from another order of summing.
 
 
-class Trial:
+class ParityCheck:
     """A batch of requests, with TensorFlow's answers.
 
     Attributes:
@@ -27,7 +27,7 @@ class Trial:
 
     def __init__(self, signature: Signature, snapshot: EnvSnapshot) -> None:
         self._function, self._variables = traced(signature.function), snapshot.variables
-        leaves, legal, self.real_rows = observations.met_in_training(snapshot, ROWS)
+        leaves, legal, self.real_rows = observations.sample_batch(snapshot, ROWS)
         self.requests = serving.requests(signature, snapshot.spec, leaves, legal)
         # Every other row remembers the one before it, so that the memory is tried too.
         if states := [name for name in self.requests if name.startswith("state_")]:
@@ -46,7 +46,7 @@ class Trial:
         rng = np.random.default_rng(0)
         for error in _ROUNDINGS:
             if wrong.any():
-                with _disturbed(self._variables, error, rng):
+                with _perturbed(self._variables, error, rng):
                     wrong = wrong & ~self._differing(self._answers())
         count = int(wrong.any(axis=0).sum())
         return count, int(differing.any(axis=0).sum()) - count
@@ -66,7 +66,7 @@ class Trial:
 
 
 @contextlib.contextmanager
-def _disturbed(
+def _perturbed(
     variables: Sequence[tf.Variable], error: float, rng: np.random.Generator
 ) -> Iterator[None]:
     before = [(x, x.numpy()) for x in variables if x.dtype == tf.float32]

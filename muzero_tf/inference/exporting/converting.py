@@ -15,9 +15,9 @@ import tensorflow as tf
 
 from muzero_tf.compat.tracing import traced
 from muzero_tf.core.contract import Signature
-from muzero_tf.errors import UserError
+from muzero_tf.errors import UserError, needing_extra
 from muzero_tf.inference.exporting import saved_model
-from muzero_tf.inference.exporting.agreement import ROWS, Arrays, Trial
+from muzero_tf.inference.exporting.agreement import ROWS, Arrays, ParityCheck
 from muzero_tf.inference.snapshot import EnvSnapshot
 from muzero_tf.ops import portable
 from muzero_tf.storage import models
@@ -44,33 +44,30 @@ class Format(NamedTuple):
 
 def write(kind: Format, signature: Signature, snapshot: EnvSnapshot, path: Path) -> dict[str, Any]:
     """Returns the part of `export --json` that describes the model."""
-    try:
+    with needing_extra(kind.name.lower(), f"--format={kind.name.lower()}"):
         for module in kind.modules:
             importlib.import_module(module)
-    except ImportError:
-        extra = kind.name.lower()
-        raise UserError(f"--format={extra} needs: pip install 'muzero_tf[{extra}]'") from None
     models.require_own_file(path)
-    trial = Trial(signature, snapshot)
+    check = ParityCheck(signature, snapshot)
     try:
         with portable.simple_forms(), _quiet():
             model = models.sealed(kind.convert(signature, snapshot))
         run = kind.open(model)
-        answers = run(trial.requests)
+        answers = run(check.requests)
     except OSError:
         raise
     except Exception as error:  # The converters and runtimes share no class of error.
         lacking = re.search(r"TF Select ops: (.*)|No Op registered for (\w+)", str(error))
         cause = f"it lacks {lacking[1] or lacking[2]}" if lacking else str(error).strip()[:200]
         raise Unconvertible(kind.name, cause) from None
-    wrong, near_ties = trial.differences(answers)
+    wrong, near_ties = check.differences(answers)
     if wrong:
         cause = f"its runtime did not give the agent's result on {wrong} of {ROWS} observations"
         raise Unconvertible(kind.name, cause)
     outputs = {k: tf.TensorSpec((None, *x.shape[1:]), x.dtype) for k, x in answers.items()}
     described = saved_model.described({"serving_default": signature}, [outputs], run)
     models.write_file(model, path)
-    checked = {"observations": ROWS, "from_the_run": trial.real_rows, "near_ties": near_ties}
+    checked = {"observations": ROWS, "from_the_run": check.real_rows, "near_ties": near_ties}
     return described | {"agreement": 1 - near_ties / ROWS, "checked": checked}
 
 

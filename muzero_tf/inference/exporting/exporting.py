@@ -23,20 +23,14 @@ def export(config: ExportConfig, snapshot: Snapshot) -> dict[str, Any]:
     with files.explaining("written", f"--output={output}"):
         if isinstance(snapshot, EnvSnapshot):
             written = _export_policy(config, snapshot, output)
+        elif config.sample:
+            raise UserError("--sample needs an agent that plays an environment.")
+        elif config.xla or config.format != "saved_model":
+            flag = "xla" if config.xla else f"format={config.format}"
+            raise UserError(
+                f"--{flag} needs shapes that are known, and this agent's depend on its input."
+            )
         else:
-            if config.xla or config.sample or config.format != "saved_model":
-                flag = (
-                    "xla"
-                    if config.xla
-                    else "sample"
-                    if config.sample
-                    else f"format={config.format}"
-                )
-                raise UserError(
-                    f"--{flag} needs shapes that are known, and this agent's depend on its input."
-                    if flag != "sample"
-                    else "--sample needs an agent that plays an environment."
-                )
             signatures = snapshot.solver.signatures()
             written = saved_model.write(signatures, snapshot.variables, False, output)
     source = {"checkpoint": snapshot.config.checkpoint, "env_steps": snapshot.env_steps}

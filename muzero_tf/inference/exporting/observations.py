@@ -14,7 +14,7 @@ from muzero_tf.errors import UserError
 from muzero_tf.inference.snapshot import EnvSnapshot
 
 
-def met_in_training(snapshot: EnvSnapshot, count: int) -> tuple[Observation, np.ndarray, int]:
+def sample_batch(snapshot: EnvSnapshot, count: int) -> tuple[Observation, np.ndarray, int]:
     """`[count, ...]` encoded leaves and masks, and how many of those rows are real.
 
     An agent without replay has stored only its live episodes. The other rows are then drawn.

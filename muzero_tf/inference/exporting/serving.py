@@ -167,10 +167,8 @@ def _decoded(spec: EnvSpec, action: tf.Tensor) -> dict[str, tf.Tensor]:
     arrays = {}
     for name, part in zip(input_names(vector.parts, "action"), vector.parts, strict=True):
         # LiteRT computes nothing in float64, so that is used only where the space asks for it.
-        is_float, wide = (
-            np.dtype(part.dtype).kind == "f",
-            max(map(abs, vector.low + vector.high)) > 2**24,
-        )
+        is_float = np.dtype(part.dtype).kind == "f"
+        wide = max(map(abs, vector.low + vector.high)) > 2**24
         kind: Any = np.float64 if part.dtype == "float64" or (wide and not is_float) else np.float32
         low, high, units = (
             np.array(x, kind)[part.entries] for x in (vector.low, vector.high, vector.units)

@@ -64,11 +64,5 @@ def _is_far_below(returns: Sequence[float], others: Sequence[float]) -> bool:
     if len(others) < 2:
         return False
     means = np.mean(returns), np.mean(others)
-    return bool(
-        means[1] - means[0] > max(_FAR * np.abs(means).max(), _SURE * _error(returns, others))
-    )
-
-
-def _error(returns: Sequence[float], others: Sequence[float]) -> float:
-    """The standard error of the difference of their means."""
-    return math.sqrt(sum(np.var(each) / len(each) for each in (returns, others)))
+    error = math.sqrt(sum(np.var(x) / len(x) for x in (returns, others)))  # Of their difference.
+    return bool(means[1] - means[0] > max(_FAR * np.abs(means).max(), _SURE * error))

@@ -17,7 +17,7 @@ def see(section: str) -> str:
     return f'See "{section}" in docs/troubleshooting.md.'
 
 
-def require_sound(weights: Weights, row: Mapping[str, float]) -> None:
+def check_divergence(weights: Weights, row: Mapping[str, float]) -> None:
     """Judges the newest weights and the newest report."""
     kernels = [np.abs(x).max(initial=0) for path, x in weights.items() if path.endswith("kernel")]
     largest, gradient = max(kernels, default=0), row.get("optimizer/gradient_norm", 0)

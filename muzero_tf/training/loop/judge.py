@@ -10,7 +10,7 @@ from muzero_tf.networks.weights import Weights
 from muzero_tf.reporting.counts import Counts
 from muzero_tf.reporting.reporter import Reporter
 from muzero_tf.storage.checkpoints import Checkpoints
-from muzero_tf.training.loop import closing, planner_proof
+from muzero_tf.training.loop import closing, plan_selection
 from muzero_tf.training.loop.progress import Progress
 from muzero_tf.training.workers.transport import Transport
 from muzero_tf.training.workers.worker import Candidate, WorkerSpec
@@ -126,15 +126,15 @@ class Judge:
         ) -> Evaluation:
             return self._score_now(weights, counts, stream, acting)
 
-        weights, proof = best.weights, None
+        weights, choice = best.weights, None
         # A drawn action is always the policy's own.
         if not run.eval_sample and (plans := self._worker_spec.agent.plans(weights)):
-            proof = planner_proof.choose(plans, lambda x: play(x, stream="planning"))
-            weights = proof.weights
+            choice = plan_selection.choose(plans, lambda x: play(x, stream="planning"))
+            weights = choice.weights
             self._save_best(best._replace(weights=weights))
         final = play(weights)
         result = closing.scores(final, lambda x: play(weights, x), run, self._progress)
-        return result | ({"planning": proof.report(final, play)} if proof else {})
+        return result | ({"planning": choice.report(final, play)} if choice else {})
 
     def _score_now(
         self, weights: Weights, counts: Counts, stream: str, acting: Acting

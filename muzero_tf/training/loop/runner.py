@@ -51,11 +51,8 @@ class Runner:
         warnings: list[str],
         callback: Callback | None = None,
     ) -> None:
-        self._worker_spec, self._run, self._agent = (
-            worker_spec,
-            worker_spec.settings.run,
-            worker_spec.settings.agent,
-        )
+        self._worker_spec = worker_spec
+        self._run, self._agent = worker_spec.settings.run, worker_spec.settings.agent
         self._directory, self._learner, self._transport = directory, learner, transport
         self._reporter, self._interrupts = reporter, interrupts
         self._progress, self._published = progress, published
@@ -238,10 +235,8 @@ class Runner:
     def _why_untrained(self, reason: str) -> str:
         """Empty if the agent has learned, has another run's weights, or is as good as was asked."""
         progress, learner = self._progress, self._learner
-        if (self._run.init_from and not progress.began_anew) or reason in (
-            "stop_at_return",
-            "callback",
-        ):
+        is_warm = self._run.init_from and not progress.began_anew
+        if is_warm or reason in ("stop_at_return", "callback"):
             return ""
         if not progress.updates and 1 <= progress.update_credit < learner.updates_per_call:
             return "earned fewer updates than --updates_per_call"
@@ -323,7 +318,7 @@ class Runner:
         counters = {"actor/games": progress.episodes}
         counters |= {f"{name}/size": len(table) for name, table in self._learner.tables.items()}
         values = self._reporter.report(progress.counts, self._seconds(), counters)
-        health.require_sound(self._published, values)
+        health.check_divergence(self._published, values)
 
     def _report_histograms(self) -> None:
         learner = self._learner

@@ -55,6 +55,7 @@ class OnRay(Transport):
         self._evaluator = ActorSlot(
             "The evaluation actor", config.num_actors, 0, serialized, config
         )
+        self._slots = [*self._actors, self._evaluator]
         self._evaluation_slice = config.actor_timeout_seconds / 4
         self._outputs: collections.deque[tuple[ActorSlot, ActorOutput]] = collections.deque()
         self._ahead = worker_spec.settings.agent.pacing.segments_ahead
@@ -97,20 +98,19 @@ class OnRay(Transport):
 
     def close(self) -> None:
         """Gives the actors a moment to close their environments, and ends them."""
-        slots = [*self._actors, self._evaluator]
         with contextlib.suppress(ray.exceptions.RayError):
-            closing = [slot.close() for slot in slots]
+            closing = [slot.close() for slot in self._slots]
             ray.wait(
                 closing, num_returns=len(closing), timeout=_SECONDS_TO_CLOSE, fetch_local=False
             )
-            for slot in slots:
+            for slot in self._slots:
                 slot.kill()
 
     def _wait_for_room(self) -> None:
         """Returns once every actor has had a place. Pending actors make an autoscaler add nodes."""
-        slots, began = [*self._actors, self._evaluator], time.monotonic()
+        began = time.monotonic()
         limit, notice = 60 * (self._config.max_wait_minutes or math.inf), SECONDS_TO_PLACE
-        while pending := [slot for slot in slots if not slot.has_had_a_place]:
+        while pending := [slot for slot in self._slots if not slot.has_had_a_place]:
             waited = time.monotonic() - began
             if waited >= limit:
                 raise UserError(
@@ -126,7 +126,7 @@ class OnRay(Transport):
 
     def _assign_jobs(self, depth: int) -> None:
         """Gives each actor jobs until it has `depth` segments under way or waiting."""
-        for slot in (*self._actors, self._evaluator):
+        for slot in self._slots:
             slot.move_if_there_is_room()
         waiting = collections.Counter(slot for slot, _ in self._outputs)
         for slot in self._actors:
@@ -167,8 +167,7 @@ class OnRay(Transport):
                 self._candidate, self._evaluation = None, result
 
     def _busy_slots(self) -> dict[ray.ObjectRef, ActorSlot]:
-        slots = [*self._actors, self._evaluator]
-        return {slot.awaited: slot for slot in slots if slot.awaited is not None}
+        return {slot.awaited: slot for slot in self._slots if slot.awaited is not None}
 
 
 def _lacking(pending: list[ActorSlot]) -> str:

@@ -45,9 +45,8 @@ class EnvWorkerSpec(WorkerSpec):
     def make_worker(self, index: int) -> "EnvWorker":
         return EnvWorker(self, index)
 
-    def stored_spec(self) -> State:
-        """The environment's spaces."""
-        return self.spec.to_json()
+    def description(self) -> State:
+        return super().description() | {"spec": self.spec.to_json()}
 
 
 class EnvWorker(Worker):

@@ -19,9 +19,6 @@ class TaskWorkerSpec(WorkerSpec):
     def make_worker(self, index: int) -> "TaskWorker":
         return TaskWorker(self, index)
 
-    def stored_spec(self) -> None:
-        """There are no spaces."""
-
 
 class TaskWorker(Worker):
     """The agent's actor, and a random stream."""

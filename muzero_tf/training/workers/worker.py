@@ -60,13 +60,9 @@ class WorkerSpec(abc.ABC):
         return True
 
     def description(self) -> State:
-        """What every checkpoint says of the run."""
-        return {"flags": self.settings.stored_values(), "spec": self.stored_spec()}
+        """What every checkpoint says of the run. `spec` is for an environment's spaces."""
+        return {"flags": self.settings.stored_values(), "spec": None}
 
     @abc.abstractmethod
     def make_worker(self, index: int) -> Worker:
         """The worker of actor `index`."""
-
-    @abc.abstractmethod
-    def stored_spec(self) -> State | None:
-        """What checkpoints say of the environment."""

@@ -12,7 +12,7 @@ Play = Callable[[Weights], Evaluation]
 _log = logging.getLogger(__name__)
 
 
-class Proof(NamedTuple):
+class PlanChoice(NamedTuple):
     """The best `horizon`, whether it `pays`, and by horizon each plan's lead over the policy."""
 
     plans: Plans
@@ -41,7 +41,7 @@ class Proof(NamedTuple):
         }
 
 
-def choose(plans: Plans, play: Play) -> Proof:
+def choose(plans: Plans, play: Play) -> PlanChoice:
     """A lead counts less its standard error, since the best of several has been lucky too."""
     _log.info("Playing the policy alone and its plans on the same episodes.")
     alone = play(plans.acting(plans.horizons[0], False)).returns
@@ -50,6 +50,6 @@ def choose(plans: Plans, play: Play) -> Proof:
         leads[horizon] = paired = Paired.of(play(plans.acting(horizon, True)).returns, alone)
         _log.info("With a horizon of %d, a plan adds %.4g there.", horizon, paired.lead)
     horizon = max(leads, key=lambda x: leads[x].lead - leads[x].error)
-    return Proof(
+    return PlanChoice(
         plans, horizon, plans.must_plan or leads[horizon].lead > leads[horizon].error, leads
     )

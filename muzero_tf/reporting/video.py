@@ -10,8 +10,8 @@ from typing import Any
 
 from muzero_tf import files
 from muzero_tf.envs.environment import Environment
-from muzero_tf.errors import UserError
-from muzero_tf.reporting.frames import EXTRA, frame_of
+from muzero_tf.errors import UserError, needing_extra
+from muzero_tf.reporting.frames import frame_of
 
 _BY_PILLOW, _BY_FFMPEG = (".gif", ".webp"), (".mp4", ".webm")
 _MOST_FRAMES_PER_SECOND = 50  # Browsers slow a faster GIF down.
@@ -29,10 +29,8 @@ class Film:
             raise UserError(f"--video={path} needs the program ffmpeg. A .gif does not.")
         if path.is_dir():
             raise UserError(f"--video={path} is a folder. Name a file.")
-        try:
+        with needing_extra("video", "--video"):
             import PIL  # noqa: F401
-        except ModuleNotFoundError:
-            raise UserError(f"--video needs {EXTRA}") from None
         self._path, self._rate = path, 30.0
         self._frames: list[bytes] = []
         self._size, self._is_blank = (0, 0), True
@@ -59,23 +57,20 @@ class Film:
                 self._path,
             )
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        frames = map(self._padded, self._frames)
-        with tempfile.TemporaryDirectory(prefix=".video-", dir=self._path.parent) as scratch:
-            draft = Path(scratch, f"video{self._path.suffix.lower()}")
-            if draft.suffix in _BY_PILLOW:
-                duration = round(1000 / self._rate)
-                next(frames).save(
-                    draft, save_all=True, append_images=frames, duration=duration, loop=0
-                )
-            else:
+        kind, frames = self._path.suffix.lower()[1:], map(self._padded, self._frames)
+        with files.explaining("written", self._path), files.replacing(self._path) as draft:
+            if f".{kind}" in _BY_PILLOW:
+                timing = dict(duration=round(1000 / self._rate), loop=0)
+                next(frames).save(draft, kind, save_all=True, append_images=frames, **timing)
+                return
+            with tempfile.TemporaryDirectory() as scratch:
                 for number, frame in enumerate(frames):
                     frame.save(Path(scratch, f"{number}.png"), compress_level=1)
-                command = f"ffmpeg -nostdin -v error -r {self._rate} -i %d.png"
-                command += f" -pix_fmt yuv420p {draft.name}"
-                done = subprocess.run(command.split(), cwd=scratch, capture_output=True, text=True)
-                if done.returncode:
-                    raise UserError(f"ffmpeg cannot write --video={self._path}: {done.stderr}")
-            files.replace(draft, self._path)
+                options = f"-nostdin -v error -r {self._rate} -i %d.png -pix_fmt yuv420p -f {kind}"
+                command = ["ffmpeg", *options.split(), str(draft.absolute())]
+                done = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
+            if done.returncode:
+                raise UserError(f"ffmpeg cannot write --video={self._path}: {done.stderr}")
 
     def _padded(self, frame: bytes) -> Any:
         """All frames get one size, with the even sides that video codecs need."""

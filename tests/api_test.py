@@ -10,7 +10,7 @@ import muzero_tf
 from muzero_tf import UserError
 from muzero_tf.storage.run_directory import RunDirectory
 from tests import runs
-from tests.runs import TINY
+from tests.runs import TINY_MUZERO
 from tests.tiny_envs import Drift, ThreeEndings
 
 pytestmark = pytest.mark.slow
@@ -32,7 +32,7 @@ HISTOGRAMS = """
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    return muzero_tf.fit(**TINY, run_dir=tmp_path_factory.mktemp("run"))
+    return muzero_tf.fit(**TINY_MUZERO, run_dir=tmp_path_factory.mktemp("run"))
 
 
 def test_the_ratio_of_updates_to_steps_holds(run):
@@ -60,7 +60,7 @@ def test_summary_and_metrics_agree_with_the_best_checkpoint(run):
     best = RunDirectory(run.run_dir).checkpoints.read_best()
     assert (best["score"], best["env_steps"]) == (score, step)
     assert summary["best_return"] == run.best_return == score != run.final_return
-    assert summary["format_version"] == 1 and summary["versions"]["tensorflow"]
+    assert summary["format_version"] == 2 and summary["versions"]["tensorflow"]
 
 
 def test_the_stored_flags_repeat_the_run_to_the_last_bit(run, tmp_path):
@@ -71,7 +71,7 @@ def test_the_stored_flags_repeat_the_run_to_the_last_bit(run, tmp_path):
 
 def test_a_finished_run_is_left_untouched(run):
     before = runs.contents(run)
-    assert muzero_tf.fit(**TINY, run_dir=run.run_dir) == run
+    assert muzero_tf.fit(**TINY_MUZERO, run_dir=run.run_dir) == run
     assert runs.contents(run) == before
 
 
@@ -98,30 +98,29 @@ def test_a_run_shorter_than_its_warm_up_is_scored_though_episodes_never_end(
 ):
     flags = dict(env=lambda: Drift(limit=None), max_env_steps=1, max_eval_episode_steps=7, seed=1)
     with pytest.raises(UserError, match=r"the agent is untrained.*Raise --max_env_steps"):
-        muzero_tf.fit(**TINY | flags, run_dir=tmp_path)
+        muzero_tf.fit(**TINY_MUZERO | flags, run_dir=tmp_path)
     result = runs.summary(tmp_path)
     assert (result["status"], result["updates"]) == ("untrained", 0) and result["final_return"] < 0
     (warning,) = result["warnings"]
     assert "--max_eval_episode_steps=7" in warning and warning in capsys.readouterr().err
     assert muzero_tf.load(tmp_path).value([0, 0]) == pytest.approx(0, abs=1e-4)
     assert "its agent is untrained" in caplog.text
-    run = muzero_tf.fit(**TINY | flags | dict(max_env_steps=64), run_dir=tmp_path)
+    run = muzero_tf.fit(**TINY_MUZERO | flags | dict(max_env_steps=64), run_dir=tmp_path)
     assert (run.status, run.warnings) == ("finished", [warning]) and run.updates
 
 
-@pytest.mark.usefixtures("without_xla")
 def test_another_factory_of_the_same_name_is_not_taken_for_the_run_s(tmp_path):
     one, another = (lambda make=make: make() for make in (Drift, ThreeEndings))
-    muzero_tf.fit(**TINY | dict(env=one, max_env_steps=64), run_dir=tmp_path)
+    muzero_tf.fit(**runs.TINY | dict(env=one, max_env_steps=64), run_dir=tmp_path)
     with pytest.raises(UserError, match="does not have the spaces"):
-        muzero_tf.fit(**TINY | dict(env=another, max_env_steps=64), run_dir=tmp_path)
+        muzero_tf.fit(**runs.TINY | dict(env=another, max_env_steps=64), run_dir=tmp_path)
 
 
 @pytest.mark.usefixtures("without_xla")
 def test_rewards_past_a_support_that_was_asked_for_stop_the_run(tmp_path):
     generous = functools.partial(Drift, lambda env: setattr(env, "reward", 100))
     with pytest.raises(UserError, match=r"reward of size 100 is clipped to 34\.59"):
-        muzero_tf.fit(**TINY | dict(env=generous, normalize_rewards=False), run_dir=tmp_path)
+        muzero_tf.fit(**TINY_MUZERO | dict(env=generous, normalize_rewards=False), run_dir=tmp_path)
     assert runs.summary(tmp_path)["status"] == "failed"
 
 
@@ -141,7 +140,7 @@ def spoil(attribute, env):
 @pytest.mark.usefixtures("without_xla")
 def test_a_nan_names_its_origin_and_leaves_a_good_checkpoint(flags, message, tmp_path):
     with pytest.raises(UserError, match=message):
-        muzero_tf.fit(**TINY | flags, run_dir=tmp_path, checkpoint_every_steps=16)
+        muzero_tf.fit(**TINY_MUZERO | flags, run_dir=tmp_path, checkpoint_every_steps=16)
     assert runs.summary(tmp_path)["status"] == "failed"
     latest = RunDirectory(tmp_path).checkpoints.read_latest()
     assert latest["env_steps"] >= 16
@@ -174,7 +173,7 @@ def test_a_folder_holding_other_things_is_refused(tmp_path):
     (tmp_path / "summary.json").write_text('{"thesis": "mine"}')
     before = runs.contents(tmp_path)
     with pytest.raises(UserError, match="other things"):
-        muzero_tf.fit(**TINY, run_dir=tmp_path)
+        muzero_tf.fit(**TINY_MUZERO, run_dir=tmp_path)
     with pytest.raises(UserError, match="holds no run"):
         muzero_tf.load(tmp_path)
     assert runs.contents(tmp_path) == before

@@ -100,8 +100,7 @@ def test_resuming_changes_nothing_and_every_metric_is_documented(agent, tmp_path
     assert [tag for tag in tags if f"`{tag}`" not in text] == []
 
 
-# tests/training/ray_test.py runs MuZero on Ray, and kills its actors.
-@pytest.mark.parametrize("agent", ["lookahead", "dqn", "ppo", "appo"])
+@every_agent
 @pytest.mark.slow
 def test_it_learns_on_ray_with_the_lag_that_it_allows(agent, tmp_path):
     flags = dict(env=MaskedCue, history=1, num_actors=2, max_env_steps=6000)

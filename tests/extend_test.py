@@ -12,7 +12,7 @@ from muzero_tf import UserError, extend
 from muzero_tf.training.launch import new_run
 from muzero_tf.training.setup import request
 from tests import runs
-from tests.runs import TINY
+from tests.runs import TINY_MUZERO
 
 EXAMPLE = "examples.gated_muzero:GatedMuZero"
 
@@ -20,7 +20,7 @@ EXAMPLE = "examples.gated_muzero:GatedMuZero"
 @pytest.mark.slow
 def test_the_example_trains_resumes_and_exports(tmp_path):
     assert len((runs.ROOT / "examples/gated_muzero.py").read_text().splitlines()) < 50
-    flags = TINY | dict(agent=EXAMPLE, inverse_weight=2)
+    flags = TINY_MUZERO | dict(agent=EXAMPLE, inverse_weight=2)
     whole = muzero_tf.fit(**flags, run_dir=tmp_path / "whole")
     halves = tmp_path / "halves"
     first = runs.run_binary("train", **flags | dict(run_dir=halves, max_env_steps=240))
@@ -74,9 +74,9 @@ class Replaced(extend.MuZeroConfig):
 
 @pytest.mark.slow
 def test_the_other_networks_and_the_whole_loss_are_replaced_on_ray_too(tmp_path):
-    run = muzero_tf.fit(**TINY, agent=Replaced, num_actors=1, run_dir=tmp_path)
+    run = muzero_tf.fit(**TINY_MUZERO | dict(agent=Replaced), num_actors=1, run_dir=tmp_path)
     weights = runs.latest_weights(run)
-    assert weights["representation/0/kernel"].shape == (2, TINY["hidden_size"])
+    assert weights["representation/0/kernel"].shape == (2, TINY_MUZERO["hidden_size"])
     assert weights["prediction/1/bias"].any() and not weights["prediction/3/bias"].any()
     assert runs.metrics(run)[-1]["own/error"] > 0
 
@@ -117,4 +117,4 @@ class Misspelt(extend.MuZeroConfig):
 )
 def test_a_mistake_is_named(flags, message, tmp_path):
     with pytest.raises(UserError, match=message):
-        muzero_tf.fit(**TINY | flags, run_dir=tmp_path)
+        muzero_tf.fit(**TINY_MUZERO | flags, run_dir=tmp_path)

@@ -1,6 +1,7 @@
 """What a run is scored on and by: another environment, figures from `info`, and drawn actions."""
 
 import json
+from unittest.mock import MagicMock, Mock
 
 import gymnasium
 import numpy as np
@@ -8,6 +9,10 @@ import pytest
 from gymnasium import spaces
 
 import muzero_tf
+from muzero_tf.core.contract import Evaluation
+from muzero_tf.training.config import RunConfig
+from muzero_tf.training.loop.judge import Judge
+from muzero_tf.training.loop.progress import Progress
 from tests import runs
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("without_xla")]
@@ -101,3 +106,17 @@ def test_a_greedy_agent_that_is_stuck_says_so_and_can_be_served_by_draws(tmp_pat
     assert agent.act_batch(inputs["observation"], sample=True).mean() == pytest.approx(
         odds[0, 1], abs=0.03
     )
+
+
+@pytest.mark.parametrize(("opponent", "kept"), [("", 0), ("random", 1)])
+def test_in_a_game_only_a_clearly_worse_score_keeps_older_weights(opponent, kept):
+    saved, scores = [], [[1, 1, 1, -1] * 8, [1, 1, -1] * 8, [-1, -1, -1, -1, 1] * 8]
+    run = RunConfig(eval_opponent=opponent)
+    worker_spec = Mock(settings=Mock(run=run), description=dict)
+    transport = Mock(take_evaluation=lambda wait: Evaluation(scores.pop(0), 0, 0))
+    checkpoints = Mock(read_best=lambda: None, save_best=saved.append)
+    judge = Judge(worker_spec, checkpoints, transport, MagicMock(), Progress(), lambda f: f())
+    for number in range(3):
+        judge.start({"number": number})
+        judge.take_score(wait=True, clock=float)
+    assert saved[-1]["weights"] == {"number": kept}

@@ -68,7 +68,9 @@ def test_spaces_and_logs_are_enough_to_beat_the_logs_without_an_untried_action(f
 
 @pytest.mark.usefixtures("without_xla")
 def test_a_run_resumes_exactly_from_its_logs_into_play_without_being_given_them_again(tmp_path):
-    flags = runs.TINY | dict(env=Trap, dataset_updates=40, max_env_steps=64, eval_every_steps=20)
+    flags = runs.TINY_MUZERO | dict(
+        env=Trap, dataset_updates=40, max_env_steps=64, eval_every_steps=20
+    )
     whole = muzero_tf.fit(dataset=logs(20), run_dir=tmp_path / "whole", **flags)
     cut = muzero_tf.fit(dataset=logs(20), run_dir=tmp_path / "cut", max_updates=24, **flags)
     assert (cut.env_steps, cut.updates) == (0, 24)

@@ -6,7 +6,7 @@ import pytest
 import muzero_tf
 from muzero_tf import UserError
 from tests import runs
-from tests.runs import TINY
+from tests.runs import TINY_MUZERO
 
 TORSO = """
 import pathlib
@@ -28,11 +28,13 @@ def make_torso():
 @pytest.mark.slow
 @pytest.mark.usefixtures("without_xla")
 def test_a_torso_is_seeded_trained_and_resumed(agent, tmp_path):
-    flags = TINY
+    flags = TINY_MUZERO
     if agent != "muzero":
-        flags = {name: TINY[name] for name in ("env", "eval_episodes", "schedule_steps", "quiet")}
+        flags = {
+            name: TINY_MUZERO[name] for name in ("env", "eval_episodes", "schedule_steps", "quiet")
+        }
         flags |= dict(warmup_steps=32) if agent == "dqn" else dict(lstm_size=4, segment_steps=4)
-    fit = lambda **more: muzero_tf.fit(**flags | more, agent=agent, torso=make_torso)  # noqa: E731
+    fit = lambda **more: muzero_tf.fit(**flags | more | dict(agent=agent), torso=make_torso)  # noqa: E731
     whole = fit(run_dir=tmp_path / "whole", max_env_steps=384)
     half = fit(run_dir=tmp_path / "halves", max_env_steps=192)
     (kernel, *_) = (path for path, x in runs.latest_weights(half).items() if x.shape == (7, 3))
@@ -44,7 +46,7 @@ def test_a_torso_is_seeded_trained_and_resumed(agent, tmp_path):
 @pytest.mark.slow
 def test_a_run_imports_its_torso_only_when_allowed(tmp_path):
     (tmp_path / "theirs.py").write_text(TORSO)
-    flags = dict(env=TINY["env"], agent="dqn", torso="theirs:make", max_env_steps=64)
+    flags = dict(env=TINY_MUZERO["env"], agent="dqn", torso="theirs:make", max_env_steps=64)
     flags |= dict(warmup_steps=0, overlap=False)
     trained = runs.run_binary("train", cwd=tmp_path, run_dir="run", **flags)
     assert "--run_dir=run --allow_imports" in trained.stdout, trained.stderr
@@ -71,12 +73,10 @@ def test_a_run_imports_its_torso_only_when_allowed(tmp_path):
 )
 def test_a_wrong_torso_is_named(torso, message, tmp_path):
     with pytest.raises(UserError, match=message):
-        muzero_tf.fit(**TINY, torso=torso, run_dir=tmp_path / "run")
+        muzero_tf.fit(**TINY_MUZERO, torso=torso, run_dir=tmp_path / "run")
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.slow
-@pytest.mark.usefixtures("without_xla")
 def test_a_callback_sees_each_report_and_stops_a_run_that_then_resumes(tmp_path):
     seen = []
 
@@ -84,7 +84,7 @@ def test_a_callback_sees_each_report_and_stops_a_run_that_then_resumes(tmp_path)
         seen.append(report)
         return report["env_steps"] == 160
 
-    run = muzero_tf.fit(**TINY, run_dir=tmp_path, callback=watch)
+    run = muzero_tf.fit(**runs.TINY, run_dir=tmp_path, callback=watch)
     assert (run.stop_reason, run.env_steps) == ("callback", 160)
     assert seen == runs.metrics(run) and seen[-1]["eval_return"] == run.best_return
-    assert muzero_tf.fit(**TINY, run_dir=tmp_path).env_steps == 480
+    assert muzero_tf.fit(**runs.TINY, run_dir=tmp_path).env_steps == 480

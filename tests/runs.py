@@ -18,21 +18,12 @@ from muzero_tf.storage.run_directory import RunDirectory
 
 ROOT = Path(__file__).parents[1]
 
-TINY = dict(
+_BRIEF = dict(
     env="tests.tiny_envs:Drift",
-    agent="muzero",
-    chance_codes=0,
     num_envs=4,
-    num_simulations=2,
-    hidden_size=8,
-    head_size=8,
     batch_size=8,
-    unroll_steps=1,
-    td_steps=2,
-    consistency_weight=0,
     segment_steps=4,
     steps_per_update=4,
-    updates_per_call=4,
     warmup_steps=32,
     eval_episodes=3,
     eval_min_steps=0,
@@ -41,6 +32,19 @@ TINY = dict(
     max_env_steps=480,
     schedule_steps=480,
     quiet=True,
+)
+# For tests of the runner, storage and Ray. `conventions_test.py` takes each real agent through them.
+TINY = _BRIEF | dict(agent="tests.tiny_agent:Tiny", allow_imports=True)
+TINY_MUZERO = _BRIEF | dict(
+    agent="muzero",
+    num_simulations=2,
+    chance_codes=0,
+    hidden_size=8,
+    head_size=8,
+    unroll_steps=1,
+    td_steps=2,
+    consistency_weight=0,
+    updates_per_call=4,
 )
 
 # Learns from its first steps, so that a run of 32 does not end untrained.

@@ -25,7 +25,7 @@ def run_with(python, binary, **flags):
 def test_each_resumes_and_scores_the_other_s_run_and_the_oldest_exports_it(tmp_path):
     run_dir, versions = tmp_path / "run", []
     for python, steps in [(sys.executable, 96), (NEWEST, 128), (sys.executable, 160)]:
-        run_with(python, "train", **runs.TINY | dict(max_env_steps=steps), run_dir=run_dir)
+        run_with(python, "train", **runs.TINY_MUZERO | dict(max_env_steps=steps), run_dir=run_dir)
         assert runs.summary(run_dir)["updates"] == (steps - 32) / 4
         versions.append(runs.summary(run_dir)["versions"]["tensorflow"])
     assert versions[0].startswith("2.20.") and versions[1] != versions[0]

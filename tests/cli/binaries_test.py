@@ -23,7 +23,7 @@ def make():
 @pytest.mark.slow
 def test_train_then_the_printed_evaluate_command(tmp_path):
     (tmp_path / "mine.py").write_text(OWN_ENV)
-    flags = runs.TINY | dict(env="mine:make", quiet=False, stop_at_return="none")
+    flags = runs.TINY_MUZERO | dict(env="mine:make", quiet=False, stop_at_return="none")
     # The preset comes last, and still loses to the flags.
     trained = runs.run_binary("train", "--config=cartpole", cwd=tmp_path, **flags)
     assert trained.returncode == 0, trained.stderr

@@ -52,7 +52,6 @@ def test_four_values_tell_a_time_limit_from_an_end(env):
         assert environment.step(action)[3:6] == (5, *ends)
 
 
-@pytest.mark.slow
 def test_the_registered_limit_and_arguments_hold_in_training(tmp_path):
     flags = runs.TINY | dict(env=f"gym/{__name__}:FourValues-v0")
     muzero_tf.fit(**flags, run_dir=tmp_path)

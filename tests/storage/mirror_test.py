@@ -16,8 +16,6 @@ from muzero_tf.storage.checkpoints import Checkpoints
 from muzero_tf.storage.run_directory import RunDirectory
 from tests import runs
 
-pytestmark = pytest.mark.usefixtures("without_xla")
-
 FLAGS = runs.TINY | dict(max_env_steps=160, checkpoint_every_steps=32, max_eval_share=1)
 
 
@@ -41,7 +39,6 @@ def read(url):
         return file.read()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("url", ["memory"], indirect=True)
 def test_a_remote_run_resumes_elsewhere_to_the_weights_of_a_local_one(
     url, fs, tmp_path, monkeypatch
@@ -49,7 +46,7 @@ def test_a_remote_run_resumes_elsewhere_to_the_weights_of_a_local_one(
     monkeypatch.chdir(tmp_path)
     assert muzero_tf.fit(**FLAGS | dict(max_env_steps=96), run_dir=url).run_dir == url
     as_a_new_process()
-    muzero_tf.fit(run_dir=url, max_env_steps=160)
+    muzero_tf.fit(run_dir=url, allow_imports=True, max_env_steps=160)
     assert not list(tmp_path.iterdir())
     local = muzero_tf.fit(**FLAGS, run_dir=tmp_path / "local")
 
@@ -58,13 +55,12 @@ def test_a_remote_run_resumes_elsewhere_to_the_weights_of_a_local_one(
     assert json.loads(read(f"{url}/summary.json"))["status"] == "finished"
     assert len(fs.glob(f"{url}/checkpoints/step-*")) == 2
     assert fs.glob(f"{url}/tensorboard/*tfevents*")
-    agent, state = muzero_tf.load(url, checkpoint="latest"), np.ones(2, np.float32)
-    assert agent.value(state) == muzero_tf.load(local, checkpoint="latest").value(state)
+    agent, state = muzero_tf.load(url, "latest", allow_imports=True), np.ones(2, np.float32)
+    assert agent.value(state) == muzero_tf.load(local, "latest", allow_imports=True).value(state)
     with pytest.raises(UserError, match="local --output"):
         exporting.export(ExportConfig(run_dir=url), agent._snapshot)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("url", ["memory"], indirect=True)
 def test_an_upload_that_is_cut_short_leaves_a_run_that_resumes(url, fs, tmp_path, monkeypatch):
     copy, uploads = fs.put_file, []
@@ -81,7 +77,7 @@ def test_an_upload_that_is_cut_short_leaves_a_run_that_resumes(url, fs, tmp_path
             muzero_tf.fit(**FLAGS, run_dir=url)
     as_a_new_process()
     assert 0 < RunDirectory(url).checkpoints.read_latest()["env_steps"] < 160
-    muzero_tf.fit(run_dir=url)
+    muzero_tf.fit(run_dir=url, allow_imports=True)
     assert runs.same_weights(url, muzero_tf.fit(**FLAGS, run_dir=tmp_path))
 
 

@@ -9,7 +9,7 @@ from muzero_tf.training.config import RunConfig
 from tests import runs
 
 # The first 16 updates use the same experience whatever the learner does, and clipping is active.
-FLAGS = runs.TINY | dict(max_env_steps=96, max_grad_norm=0.05, log_every_steps=16)
+FLAGS = runs.TINY_MUZERO | dict(max_env_steps=96, max_grad_norm=0.05, log_every_steps=16)
 
 without_a_gpu = pytest.mark.skipif(bool(tf.config.list_physical_devices("GPU")), reason="has a GPU")
 
@@ -38,7 +38,7 @@ def test_mirrored_updates_equal_one_device_s_and_resume_on_it(tmp_path):
 
 @pytest.mark.slow
 def test_mixed_precision_learns_with_float32_weights_and_can_be_profiled(tmp_path):
-    flags = runs.TINY | dict(learning_rate=0.02)
+    flags = runs.TINY_MUZERO | dict(learning_rate=0.02)
     run = muzero_tf.fit(**flags, mixed_precision=True, profile_at_step=100, run_dir=tmp_path)
     rows = runs.metrics(run)
     assert rows[-1]["loss/total"] < 0.8 * rows[0]["loss/total"]
@@ -60,7 +60,7 @@ def test_mixed_precision_learns_with_float32_weights_and_can_be_profiled(tmp_pat
 )
 def test_a_device_that_is_absent_is_an_error(flags, message, tmp_path):
     with pytest.raises(UserError, match=message):
-        muzero_tf.fit(**runs.TINY, **flags, run_dir=tmp_path)
+        muzero_tf.fit(**runs.TINY_MUZERO, **flags, run_dir=tmp_path)
 
 
 @without_a_gpu

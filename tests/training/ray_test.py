@@ -100,7 +100,7 @@ def test_a_local_run_stays_on_loopback_and_outlives_its_actors(project, tmp_path
     assert summary["updates"] == (summary["env_steps"] - 32) / 4
 
     # The run goes on in one process.
-    more = dict(num_actors=0, max_env_steps=summary["env_steps"] + 1)
+    more = dict(num_actors=0, allow_imports=True, max_env_steps=summary["env_steps"] + 1)
     (project / "mine.py").write_text("from tests.tiny_envs import Drift as make\n")
     assert runs.run_binary("train", run_dir=run_dir, cwd=project, **more).returncode == 0
 

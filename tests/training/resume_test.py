@@ -16,13 +16,10 @@ from muzero_tf.errors import EnvironmentCrash
 from tests import runs
 from tests.tiny_envs import Drift
 
-pytestmark = pytest.mark.slow
-
 # Replay wraps, the actors' weights lag, and episodes are under way at every checkpoint.
 FLAGS = runs.TINY | dict(
     max_env_steps=4000,
     replay_capacity=1500,
-    history=1,
     weights_every_updates=7,
     checkpoint_every_steps=400,
     histogram_every_steps=800,
@@ -34,6 +31,7 @@ def undisturbed(tmp_path_factory):
     return muzero_tf.fit(**FLAGS, run_dir=tmp_path_factory.mktemp("undisturbed"))
 
 
+@pytest.mark.slow
 def test_signals_and_kills_change_nothing(undisturbed, tmp_path):
     endings = [(500, signal.SIGTERM, 143), (1500, signal.SIGKILL, -9), (2500, signal.SIGINT, 130)]
     for step, number, status in endings:
@@ -43,7 +41,7 @@ def test_signals_and_kills_change_nothing(undisturbed, tmp_path):
                 process.send_signal(signal.SIGSTOP)  # Holds it there, alive, for the checks below.
                 with pytest.raises(UserError, match="in use by another process"):
                     muzero_tf.fit(**FLAGS, run_dir=tmp_path)
-                assert muzero_tf.load(tmp_path).value([0, 0]) < 0
+                assert muzero_tf.load(tmp_path, allow_imports=True).value([0, 0]) < 0
                 process.send_signal(signal.SIGCONT)
             process.send_signal(number)
             assert process.wait(timeout=60) == status
@@ -51,7 +49,7 @@ def test_signals_and_kills_change_nothing(undisturbed, tmp_path):
             assert runs.summary(tmp_path)["status"] == "interrupted"
             assert runs.summary(tmp_path)["env_steps"] >= step
 
-    resumed = muzero_tf.fit(run_dir=tmp_path)
+    resumed = muzero_tf.fit(allow_imports=True, run_dir=tmp_path)
     assert runs.same_weights(resumed, undisturbed)
     assert resumed.final_return == undisturbed.final_return
     assert runs.event_steps(resumed)["scalars", "loss/total"] == list(range(80, 4001, 80))
@@ -61,6 +59,7 @@ def test_signals_and_kills_change_nothing(undisturbed, tmp_path):
     assert np.all(np.diff([row["wall_seconds"] for row in rows]) >= 0)
 
 
+@pytest.mark.slow
 def test_a_raised_budget_and_subprocesses_change_nothing(undisturbed, tmp_path):
     muzero_tf.fit(**FLAGS | dict(max_env_steps=3500), run_dir=tmp_path)
     longer = muzero_tf.fit(**FLAGS, env_processes=2, run_dir=tmp_path)
@@ -68,9 +67,9 @@ def test_a_raised_budget_and_subprocesses_change_nothing(undisturbed, tmp_path):
 
 
 def test_fixed_flags_are_refused_by_name(undisturbed):
-    changed = dict(seed=5, hidden_size=9, env="CartPole-v1", max_env_steps=9000)
+    changed = dict(seed=5, discount=0.5, env="CartPole-v1", max_env_steps=9000)
     before = runs.contents(undisturbed)
-    with pytest.raises(UserError, match=r"--env=CartPole.*--hidden_size=9 \(was 8\).*--seed=5"):
+    with pytest.raises(UserError, match=r"--env=CartPole.*--discount=0.5 \(was 0.99\).*--seed=5"):
         muzero_tf.fit(**FLAGS | changed, run_dir=undisturbed.run_dir)
     assert runs.contents(undisturbed) == before
 
@@ -88,7 +87,6 @@ def test_a_second_ctrl_c_exits_at_once():
     assert (done.returncode, done.stdout.strip()) == (130, b"held back")
 
 
-@pytest.mark.usefixtures("without_xla")
 def test_episodes_that_do_not_repeat_are_replaced_aloud(tmp_path, capsys):
     def unseeded():
         return Drift(lambda env: env.position.__iadd__(np.random.default_rng().random()))
@@ -99,7 +97,6 @@ def test_episodes_that_do_not_repeat_are_replaced_aloud(tmp_path, capsys):
     assert "4 of 4 live episodes did not repeat" in capsys.readouterr().err
 
 
-@pytest.mark.usefixtures("without_xla")
 def test_a_rare_exception_is_survived_and_a_steady_one_is_not(tmp_path, capsys):
     failures = [1]
 
@@ -123,7 +120,6 @@ def test_a_rare_exception_is_survived_and_a_steady_one_is_not(tmp_path, capsys):
     assert runs.summary(tmp_path)["env_steps"] > 64
 
 
-@pytest.mark.usefixtures("without_xla")
 def test_a_full_disk_is_explained(undisturbed, tmp_path, monkeypatch):
     def no_space(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -131,5 +127,5 @@ def test_a_full_disk_is_explained(undisturbed, tmp_path, monkeypatch):
     shutil.copytree(undisturbed.run_dir, tmp_path, dirs_exist_ok=True)
     monkeypatch.setattr(os, "fsync", no_space)
     with pytest.raises(UserError, match=r"No space left.*last checkpoint is intact"):
-        muzero_tf.fit(run_dir=tmp_path, max_env_steps=5000)
+        muzero_tf.fit(allow_imports=True, run_dir=tmp_path, max_env_steps=5000)
     assert runs.same_weights(tmp_path, undisturbed)

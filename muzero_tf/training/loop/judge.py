@@ -96,7 +96,9 @@ class Judge:
             progress.best_return = score
         if self.best is None or score >= self.best.score - self._luck(min(error, self.best.error)):
             progress.best_return = score
-            self._keep(Scored(candidate.weights, counts.env_steps, score, counts.dataset_updates, error))
+            self._keep(
+                Scored(candidate.weights, counts.env_steps, score, counts.dataset_updates, error)
+            )
         self._reporter.report_score(progress.counts, clock(), score, info, counts)
 
     def score_best_again(self) -> None:

@@ -14,7 +14,7 @@ from tests import runs
 def test_no_target_puts_a_move_on_a_taken_cell(model, tmp_path, monkeypatch):
     read, batches = Targets.read_batch, []
     monkeypatch.setattr(Targets, "read_batch", lambda *x: batches.append(read(*x)) or batches[-1])
-    flags = {k: v for k, v in runs.TINY.items() if k != "recipe"} | dict(max_env_steps=96)
+    flags = runs.TINY_MUZERO | dict(max_env_steps=96)
     flags |= dict(env="openspiel/tic_tac_toe", eval_simulations=2, eval_opponent="random")
     muzero_tf.fit(**flags, model=model, symmetries=True, overlap=False, run_dir=tmp_path)
     boards = np.concatenate([batch.history.frames[0] for batch in batches])

@@ -33,7 +33,7 @@ _BRIEF = dict(
     schedule_steps=480,
     quiet=True,
 )
-# For tests of the runner, storage and Ray. `conventions_test.py` takes each real agent through them.
+# For tests of the runner, storage and Ray. `conventions_test.py` has each real agent do the same.
 TINY = _BRIEF | dict(agent="tests.tiny_agent:Tiny", allow_imports=True)
 TINY_MUZERO = _BRIEF | dict(
     agent="muzero",

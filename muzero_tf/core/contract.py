@@ -101,14 +101,14 @@ class Decision(NamedTuple):
     Attributes:
         action: `[B]` indices from 0, or `[B, D]` as `ActionVector` describes.
         memory: what to pass to the next call.
-        extras: `[B, ...]` each, recorded in the segment for the learner.
+        recorded: `[B, ...]` each, what the segment keeps of the step, under its replay column.
         metrics: scalars or `[B]` samples, averaged and logged.
         analysis: the search's `Result`, if the policy searches.
     """
 
     action: np.ndarray
     memory: tuple[np.ndarray, ...]
-    extras: dict[str, np.ndarray]
+    recorded: dict[str, np.ndarray]
     metrics: dict[str, Any]
     analysis: search.Result | None = None
 
@@ -332,8 +332,8 @@ class EnvAgent(Agent):
     def make_policy(self) -> Policy:
         """A policy whose weights are yet to be set."""
 
-    def logged_extras(self, actions: np.ndarray) -> dict[str, np.ndarray]:
-        """What stands in for a policy's `extras`, beside `[N, ...]` actions from a dataset."""
+    def logged_columns(self, actions: np.ndarray) -> dict[str, np.ndarray]:
+        """What stands in for a policy's `recorded`, beside `[N, ...]` actions from a dataset."""
         return {}
 
 

@@ -43,18 +43,18 @@ class Paths(NamedTuple):
 
 
 def replay_columns(
-    observation: Sequence[Column], num_actions: int, extras: Mapping[str, Column]
+    observation: Sequence[Column], num_actions: int, own: Mapping[str, Column]
 ) -> dict[str, Column]:
-    """The columns that hold segments with these observation leaves and extras.
+    """The columns that hold segments with these observation leaves, and `own` ones.
 
-    An `action` among the extras replaces the column for a Discrete one.
+    An `action` among those replaces the column for a Discrete one.
     """
     return {
         **{f"observation_{i}": leaf for i, leaf in enumerate(observation)},
         "legal_actions": Column((num_actions,), np.bool_),
         "previous": Column((), np.int64),
         **_STEP_COLUMNS,
-        **extras,
+        **own,
     }
 
 
@@ -119,7 +119,7 @@ class ReplayBuffer:
             "legal_actions": rows_of(segment.legal_actions, segment.final_legal_actions),
             "previous": rows_of(previous, limited[segment.truncated]),
             **{name: rows_of(getattr(segment, name)) for name in _STEP_COLUMNS},
-            **{name: rows_of(extra) for name, extra in segment.extras.items()},
+            **{name: rows_of(extra) for name, extra in segment.recorded.items()},
         }
         ids = self.table.append(rows)
         slots = ids % self.table.capacity

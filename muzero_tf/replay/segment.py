@@ -22,7 +22,7 @@ class Segment(NamedTuple):
         final_observation: `[N, ...]` per leaf, the true last observation of each truncated step,
             in the order of `np.nonzero(truncated)`.
         final_legal_actions: `[N, A]` aligned with `final_observation`.
-        extras: `[T, B, ...]` each, whatever the policy records for its learner.
+        recorded: `[T, B, ...]` each, whatever the policy records for its learner.
         source: the actor that made it. One source's segments follow on from each other.
         memory: `[B, ...]` each, the policy's memory before the first step.
         final_memory: `[N, ...]` each, its memory at each `final_observation`.
@@ -42,7 +42,7 @@ class Segment(NamedTuple):
     player_changed: np.ndarray
     final_observation: tuple[np.ndarray, ...]
     final_legal_actions: np.ndarray
-    extras: dict[str, np.ndarray]
+    recorded: dict[str, np.ndarray]
     source: int
     memory: tuple[np.ndarray, ...] = ()
     final_memory: tuple[np.ndarray, ...] = ()

@@ -56,8 +56,8 @@ def run(
         learner.start_from(weights or start.fitted(learner.get_weights(), settings), start.flags)
     if inputs and inputs.logs:
         assert isinstance(worker_spec, EnvWorkerSpec)
-        extras = worker_spec.agent.logged_extras
-        for segment in logged.segments(inputs.logs, worker_spec.config, extras):
+        recorded = worker_spec.agent.logged_columns
+        for segment in logged.segments(inputs.logs, worker_spec.config, recorded):
             learner.observe(segment)
     with contextlib.ExitStack() as stack:
         if settings.run.num_actors:

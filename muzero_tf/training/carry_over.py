@@ -64,7 +64,7 @@ def _old_and_measured(
     fresh, steps = learner.get_weights(), 0
     old = start.fitted(fresh, settings)
     if inputs.logs:
-        for segment in logged.segments(inputs.logs, worker_spec.config, agent.logged_extras):
+        for segment in logged.segments(inputs.logs, worker_spec.config, agent.logged_columns):
             learner.observe(segment)
     while not inputs.logs and steps < min(_MEASURED_STEPS, settings.agent.max_env_steps):
         output = worker.collect(fresh, 0)

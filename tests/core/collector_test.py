@@ -35,7 +35,7 @@ def test_ends_masks_and_memory_line_up_with_the_observations(output):
     np.testing.assert_array_equal(total[1:], np.where(last, 0, total[:-1] + segment.action))
     np.testing.assert_array_equal(segment.first, time[:-1] == 0)
     np.testing.assert_array_equal(segment.legal_actions, time[..., None] % 3 != np.arange(3))
-    np.testing.assert_array_equal(segment.extras["count"], time[:-1])
+    np.testing.assert_array_equal(segment.recorded["count"], time[:-1])
     assert segment.source == 7
 
 
@@ -108,7 +108,7 @@ def test_an_episode_that_cannot_be_restored_starts_afresh():
     restored.set_state(state)
     segment = restored.collect({}, 0).segment
     assert segment.first[0].tolist() == [False, True]
-    assert segment.extras["count"][0].tolist() == [3, 0]
+    assert segment.recorded["count"][0].tolist() == [3, 0]
 
 
 def test_another_number_of_environments_starts_afresh(caplog):

@@ -82,7 +82,7 @@ class Play:
             first=np.reshape(first, (length, -1)),
             final_observation=observation_of(finals),
             final_legal_actions=legal_actions_of(finals),
-            extras={"policy": fields.pop("policy")},
+            recorded={"policy": fields.pop("policy")},
             source=source,
             **fields,
         )

@@ -184,7 +184,7 @@ class ActorCriticLearner(Learner):
         sums = self._sums["returns"].extend(segment.source, rewards, segment.first)
         scale, norm = self._compiled_normalizers(seen.history, sums)
         self._segment_metrics = {
-            "learner/policy_lag": np.float32(self._updates) - segment.extras["version"].mean(),
+            "learner/policy_lag": np.float32(self._updates) - segment.recorded["version"].mean(),
             "learner/reward_scale": scale,
             "learner/parameter_norm": norm,
         }
@@ -193,7 +193,7 @@ class ActorCriticLearner(Learner):
         if clipped:
             limit = _LARGEST_SCALED_REWARD
             rewards = np.where(whole, rewards, rewards.clip(-limit, limit))
-        by_step = segment.action, segment.extras["policy"], rewards
+        by_step = segment.action, segment.recorded["policy"], rewards
         ends = segment.terminated, segment.truncated, self._final_values(segment)
         return Rollout(seen, *(array.swapaxes(0, 1) for array in (*by_step, *ends)))
 

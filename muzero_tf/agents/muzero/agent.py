@@ -71,7 +71,7 @@ class MuZero(EnvAgent):
         value = {"search_value": Column((), np.float32)}
         return self.planner.columns() | (value if self.config.plans_with_simulator else {})
 
-    def logged_extras(self, actions: np.ndarray) -> dict[str, np.ndarray]:
+    def logged_columns(self, actions: np.ndarray) -> dict[str, np.ndarray]:
         """A logged action stands in for the search's policy, and so is the policy's target."""
         columns = {name: x for name, x in self.columns().items() if name != "action"}
         rows = {k: np.zeros((len(actions), *x.shape), x.dtype) for k, x in columns.items()}

@@ -106,7 +106,7 @@ class Collector:
             player_changed=after.to_play != before.to_play[:-1],
             final_observation=final.observation,
             final_legal_actions=final.legal_actions,
-            extras=_stack_by_name([decision.extras for decision in decisions]),
+            recorded=_stack_by_name([decision.recorded for decision in decisions]),
             source=self._source,
             memory=memory_before,
             final_memory=tuple(map(np.concatenate, zip(*final_memories, strict=True))),

@@ -17,19 +17,19 @@ _SEGMENT_STEPS = 4096  # The statistics are compiled for each length, so all but
 def segments(
     episodes: Sequence[LoggedEpisode],
     config: EnvAgentConfig,
-    extras: Callable[[np.ndarray], dict[str, np.ndarray]],
+    recorded: Callable[[np.ndarray], dict[str, np.ndarray]],
 ) -> Iterator[Segment]:
-    """`extras` gives what a policy would have recorded beside `[N, ...]` actions."""
+    """`recorded` gives what a policy would have recorded beside `[N, ...]` actions."""
     lengths = [len(each.reward) for each in episodes]
     numbers = np.repeat(np.arange(len(episodes)), lengths)
     ages = np.concatenate([np.arange(length) for length in lengths])
     for start in range(0, len(ages), _SEGMENT_STEPS):
         at = slice(start, start + _SEGMENT_STEPS)
-        yield _segment([episodes[i] for i in numbers[at]], ages[at], config, extras)
+        yield _segment([episodes[i] for i in numbers[at]], ages[at], config, recorded)
 
 
 def _segment(
-    owners: list[LoggedEpisode], ages: np.ndarray, config: EnvAgentConfig, extras: Callable
+    owners: list[LoggedEpisode], ages: np.ndarray, config: EnvAgentConfig, recorded: Callable
 ) -> Segment:
     """Takes each step's episode, and its place there."""
 
@@ -62,7 +62,7 @@ def _segment(
         player_changed=column(lambda x: x.to_play) != column(lambda x: x.to_play, ahead=1),
         final_observation=final_observation,
         final_legal_actions=final_legal,
-        extras={name: values[:, None] for name, values in extras(action[:, 0]).items()},
+        recorded={name: values[:, None] for name, values in recorded(action[:, 0]).items()},
         source=_SOURCE,
         terminal_observation=terminal_observation,
     )

@@ -19,10 +19,10 @@ from muzero_tf.replay.segment import Segment
 from muzero_tf.replay.table import Column, Table
 
 
-def columns_for(spec: EnvSpec, extras: Mapping[str, Column]) -> dict[str, Column]:
-    """What replay stores of each step: that which every agent needs, and `extras`."""
+def columns_for(spec: EnvSpec, own: Mapping[str, Column]) -> dict[str, Column]:
+    """What replay stores of each step: that which every agent needs, and its `own`."""
     observation = [Column(leaf.shape, leaf.dtype) for leaf in spec.leaves]
-    return replay_columns(observation, spec.num_actions, extras)
+    return replay_columns(observation, spec.num_actions, own)
 
 
 class ReplayLearner(Learner):

@@ -64,7 +64,7 @@ class Planner:
         visits, q = decision.analysis.visit_counts[0], decision.analysis.q_values[0].astype(float)
         line = self._line(state, decision.action)
         if policy.spec.action_vector:
-            chosen = (decision.extras["candidates"][0] == decision.action).all(axis=1).argmax()
+            chosen = (decision.recorded["candidates"][0] == decision.action).all(axis=1).argmax()
             return Plan(line[0].action, float(q[chosen] + policy.value_offset), None, None, line)
         if (legal[0] & (visits == 0)).any():
             q = np.where(visits > 0, q, self._compiled_q(state))

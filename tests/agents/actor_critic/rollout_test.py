@@ -32,7 +32,7 @@ def test_an_unroll_repeats_the_outputs_of_acting_across_episodes_segments_and_ac
         segment = side_by_side([collector.collect(weights, 0).segment for collector in collectors])
         seen = tf.nest.map_structure(tf.constant, states_seen(segment))
         unrolled = policy.networks.unroll(seen).policy.numpy()[:, :-1].swapaxes(0, 1)
-        np.testing.assert_allclose(unrolled, segment.extras["policy"], atol=1e-4)
+        np.testing.assert_allclose(unrolled, segment.recorded["policy"], atol=1e-4)
         # The seed, which is a Clock's first entry, tells whose last observation each is.
         seeds = segment.observation[0][:-1, :, 0]
         np.testing.assert_array_equal(segment.final_observation[0][:, 0], seeds[segment.truncated])

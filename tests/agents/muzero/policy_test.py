@@ -42,21 +42,21 @@ def test_illegal_actions_are_neither_taken_nor_taught(policy, explore):
     for seed in range(20):
         decision = decide(policy, seed, legal, explore=explore)
         assert legal[np.arange(SIZE), decision.action].all()
-        assert not decision.extras["policy"][~legal].any()
-        np.testing.assert_allclose(decision.extras["policy"].sum(axis=1), 1, rtol=1e-6)
+        assert not decision.recorded["policy"][~legal].any()
+        np.testing.assert_allclose(decision.recorded["policy"].sum(axis=1), 1, rtol=1e-6)
 
 
 def test_without_exploration_there_is_no_noise_and_the_most_visited_action_is_taken(policy):
     first, second = (decide(policy, seed, explore=False) for seed in (0, 1))
-    visits = first.extras["policy"]
-    np.testing.assert_array_equal(visits, second.extras["policy"])
+    visits = first.recorded["policy"]
+    np.testing.assert_array_equal(visits, second.recorded["policy"])
     np.testing.assert_array_equal(visits[np.arange(SIZE), first.action], visits.max(axis=1))
 
 
 def test_exploration_adds_noise_and_draws_from_the_visits_by_its_seed(policy):
     decisions = [decide(policy, seed, explore=True) for seed in range(40)]
     np.testing.assert_equal(decide(policy, 0, explore=True)[:-1], decisions[0][:-1])
-    visits = np.array([decision.extras["policy"] for decision in decisions])
+    visits = np.array([decision.recorded["policy"] for decision in decisions])
     assert np.any(visits[0] != visits[1])
     actions = np.array([decision.action for decision in decisions])
     most_visited = actions == visits.argmax(axis=-1)
@@ -73,14 +73,14 @@ def test_the_temperature_follows_its_schedule(policy, env_steps, temperature):
 
 def test_the_logged_entropy_is_that_of_the_visits(policy):
     decision = decide(policy, explore=True)
-    expected = [-sum(p * np.log(p) for p in row if p) for row in decision.extras["policy"]]
+    expected = [-sum(p * np.log(p) for p in row if p) for row in decision.recorded["policy"]]
     np.testing.assert_allclose(decision.metrics["actor/visit_entropy"], expected, atol=1e-5)
 
 
 def test_new_weights_reach_the_compiled_search(policy):
-    before = decide(policy, explore=False).extras["policy"]
+    before = decide(policy, explore=False).recorded["policy"]
     policy.set_weights(random_weights(policy.model, seed=1))
-    assert np.any(decide(policy, explore=False).extras["policy"] != before)
+    assert np.any(decide(policy, explore=False).recorded["policy"] != before)
 
 
 def test_the_policy_sees_the_history_that_replay_gives_the_learner(policy, monkeypatch):

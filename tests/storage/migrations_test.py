@@ -19,6 +19,8 @@ STORED = runs.ROOT / "testdata/runs/release_2"
     [
         (dict(afterstates=True), "--agent=lookahead for true"),
         (dict(noafterstates=True), "--agent=muzero for false"),
+        (dict(rnd=True), "Only --agent=ppo"),
+        (dict(agent="muzero", bootstrap_actions=4), "Leave it out"),
         (dict(model_trust=1), "--horizon and --doubt"),
         (dict(normalize_observations=False), "--robust_scales"),
         (dict(agent="muzero", normalize_observations=True), "--robust_scales"),

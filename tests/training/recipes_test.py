@@ -116,7 +116,7 @@ def test_an_unknown_recipe_lists_the_agent_s(flags):
 @pytest.mark.parametrize(
     ("env", "codes"),
     [
-        ("CartPole-v1", 16),
+        ("CartPole-v1", 8),
         ("openspiel/pig", 16),
         ("examples.take_away:TakeAway", 16),
         ("openspiel/tic_tac_toe", 0),

@@ -2,7 +2,6 @@
 
 import collections
 import functools
-from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -21,51 +20,13 @@ from muzero_tf.core.learning.train_step import (
     TrainStep,
     require_finite,
 )
+from muzero_tf.core.learning.transitions import Transitions, gather_transitions
 from muzero_tf.envs.spec import EnvSpec
-from muzero_tf.replay.buffer import ReplayBuffer, Sample
+from muzero_tf.replay.buffer import Sample
 from muzero_tf.replay.segment import Segment
 
 _STACKS_SHOWN = 4
 _LARGEST_REWARD = 1e5  # Units. The Huber loss bounds its gradient, and this its priority.
-
-
-class Transitions(NamedTuple):
-    """B steps, each joined to the state n steps on, or to the last known one if that is sooner.
-
-    Attributes:
-        before: what was seen at the step.
-        action: `[B]` what was done.
-        reward: `[B]` the discounted sum of the rewards between the two states.
-        discount: `[B]` the weight of the later state's value; 0 past termination.
-        after: what was seen at the later state.
-        legal_after: `[B, A]` its mask.
-        weights: `[B]` importance weights.
-    """
-
-    before: History
-    action: np.ndarray
-    reward: np.ndarray
-    discount: np.ndarray
-    after: History
-    legal_after: np.ndarray
-    weights: np.ndarray
-
-
-def gather_transitions(replay: ReplayBuffer, sample: Sample, config: DqnConfig) -> Transitions:
-    """Reads the steps that follow each sampled row."""
-    columns = replay.table.columns
-    slots, real, _ = replay.follow(sample.ids, config.td_steps)
-    powers = config.discount ** np.arange(config.td_steps + 1, dtype=np.float32)
-    terminated = (columns["terminated"][slots[:-1]] & real).any(axis=0)
-    return Transitions(
-        before=History(*replay.observe(slots[0], config.history)),
-        action=columns["action"][slots[0]],
-        reward=powers[:-1] @ (columns["reward"][slots[:-1]] * real),
-        discount=powers[real.sum(axis=0)] * ~terminated,
-        after=History(*replay.observe(slots[-1], config.history)),
-        legal_after=columns["legal_actions"][slots[-1]],
-        weights=sample.weights,
-    )
 
 
 class DqnLearner(ReplayLearner):

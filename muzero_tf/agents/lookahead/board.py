@@ -14,8 +14,9 @@ import tensorflow as tf
 
 from muzero_tf.agents.lookahead.actor import TEMPERATURES
 from muzero_tf.agents.lookahead.config import LookaheadConfig
-from muzero_tf.agents.lookahead.world_model import Luck, Outcome
+from muzero_tf.agents.lookahead.world_model import Outcome
 from muzero_tf.core.acting.history import Tensors
+from muzero_tf.core.learning.next_values import Luck
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 from muzero_tf.networks.boards import BoardAfterstate, Cells, LineReader

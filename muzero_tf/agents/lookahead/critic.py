@@ -4,8 +4,6 @@ Batch normalisation sees a batch's present and next pairs together, and each uni
 at length 1, so that a step changes a trained network as much as it does a new one.
 """
 
-import enum
-
 import keras
 import numpy as np
 import tensorflow as tf
@@ -13,42 +11,10 @@ import tensorflow as tf
 from muzero_tf import seeding
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.networks import layers
+from muzero_tf.networks.batch_normalization import BatchNormalization, Statistics
 from muzero_tf.networks.custom_layers import CustomTorso
 
-_MOMENTUM = 0.9
 _ESTIMATES = 2
-
-
-class Statistics(enum.Enum):
-    """What batch normalisation goes by."""
-
-    RUNNING = enum.auto()  # The averages of past batches, so no row affects another.
-    BATCH = enum.auto()
-    TRACKED_BATCH = enum.auto()  # The batch's own, which also go into those averages.
-
-
-class BatchNormalization(keras.Layer):
-    """Keras's own would not update its averages inside one replica's compiled step."""
-
-    def __init__(self, units: int, name: str) -> None:
-        super().__init__(name=name)
-        self.scale = self.add_weight((units,), "ones", name="scale")
-        self.shift = self.add_weight((units,), "zeros", name="shift")
-        shared = dict(trainable=False, aggregation="mean", synchronization="on_read")
-        self.running_mean = keras.Variable("zeros", (units,), name=f"{name}_mean", **shared)
-        self.running_variance = keras.Variable("ones", (units,), name=f"{name}_variance", **shared)
-        self.built = True
-
-    def call(self, x: tf.Tensor, *, statistics: Statistics) -> tf.Tensor:
-        """`[N, units]`."""
-        mean, variance = self.running_mean, self.running_variance
-        if statistics is not Statistics.RUNNING:
-            mean = tf.reduce_mean(x, axis=0)
-            variance = tf.reduce_mean(tf.square(x - mean), axis=0)
-        if statistics is Statistics.TRACKED_BATCH:
-            for average, new in ((self.running_mean, mean), (self.running_variance, variance)):
-                average.assign(_MOMENTUM * average + (1 - _MOMENTUM) * new)
-        return (x - mean) * (tf.math.rsqrt(variance + 1e-5) * self.scale) + self.shift
 
 
 class QNetwork(keras.Layer):

@@ -33,7 +33,7 @@ class Encoder(keras.Layer):
     def call(self, frames: tuple[tf.Tensor, ...], actions: tf.Tensor) -> tf.Tensor:
         """The fields of a standardised `History` to `[B, features]`."""
         inputs = self._inputs(History(frames, actions))
-        x = inputs["vector"] if self.torso is None else self.torso(**inputs)
+        x: tf.Tensor = inputs["vector"] if self.torso is None else self.torso(**inputs)
         x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
         return tf.cast(x if self.blocks is None else self.blocks(planes=None, vector=x), tf.float32)
 

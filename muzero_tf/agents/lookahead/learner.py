@@ -9,13 +9,14 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf import ops, seeding
-from muzero_tf.agents.lookahead import transitions
 from muzero_tf.agents.lookahead.config import LookaheadConfig
-from muzero_tf.agents.lookahead.loss import Loss
+from muzero_tf.agents.lookahead.loss import Batch, Loss
 from muzero_tf.agents.lookahead.networks import HORIZON, PLANS, UNPROVEN, Networks
+from muzero_tf.core.acting.history import History
 from muzero_tf.core.contract import Metrics
 from muzero_tf.core.learning.replay_learner import ReplayLearner, columns_for
 from muzero_tf.core.learning.train_step import Optimized, TrainStep, require_finite
+from muzero_tf.core.learning.transitions import gather_transitions
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks.weights import Weights
 from muzero_tf.replay.buffer import Sample
@@ -72,8 +73,16 @@ class LookaheadLearner(ReplayLearner):
         self._last_update = {"batch/td_errors": surprise, "batch/weights": sample.weights}
         return details.means | self.train_step.metrics(norms, rate)
 
-    def _rows(self, sample: Sample, rng: np.random.Generator) -> transitions.Transitions:
-        return transitions.gather(self.replay, sample, self._config, rng)
+    def _rows(self, sample: Sample, rng: np.random.Generator) -> Batch:
+        columns, (now, following) = self.replay.table.columns, self.replay.follow(sample.ids, 1)[0]
+        return Batch(
+            steps=gather_transitions(self.replay, sample, self._config),
+            legal=columns["legal_actions"][now],
+            reward=columns["reward"][now],
+            goes_on=(~columns["terminated"][now]).astype(np.float32),
+            following=History(*self.replay.observe(following, self._config.history)),
+            seeds=rng.integers(2**30, size=(len(now), 2), dtype=np.int32),
+        )
 
     def _part(self, name: str, layers: Any, speed: float = 1.0) -> Optimized:
         config = self._config

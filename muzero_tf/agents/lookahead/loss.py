@@ -8,13 +8,13 @@ import tensorflow as tf
 
 from muzero_tf import ops
 from muzero_tf.agents.lookahead.config import LookaheadConfig
-from muzero_tf.agents.lookahead.critic import Statistics
 from muzero_tf.agents.lookahead.networks import Networks
-from muzero_tf.agents.lookahead.transitions import Transitions
 from muzero_tf.agents.lookahead.world_model import Outcome
 from muzero_tf.core.acting.history import History
 from muzero_tf.core.learning.augmentation import augment
+from muzero_tf.core.learning.transitions import Transitions
 from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.networks.batch_normalization import Statistics
 from muzero_tf.networks.distributions import IMPOSSIBLE, Categorical
 from muzero_tf.networks.value_heads import relative_error
 from muzero_tf.ops import hashing
@@ -24,6 +24,17 @@ _FIRST_ENTROPY, _LAST_ENTROPY = 0.0, -2.0  # Nats for each quantity, which spans
 _LARGEST_WEIGHT = 20.0  # Of one logged action.
 
 Terms = dict[str, tf.Tensor]
+
+
+class Batch(NamedTuple):
+    """B steps. The critic learns from `--td_steps` of them on, and the models from each alone."""
+
+    steps: Transitions
+    legal: tf.Tensor  # `[B, A]` the step's mask.
+    reward: tf.Tensor  # `[B]` what it paid.
+    goes_on: tf.Tensor  # `[B]` 0 if it ended the episode, and else 1.
+    following: History  # What was seen next.
+    seeds: tf.Tensor  # `[B, 2]` stateless. Each replica uses its first.
 
 
 class Details(NamedTuple):
@@ -47,9 +58,9 @@ class Loss:
         self._config, self._spec, self._online, self._target = config, spec, online, target
         self._head = online.head
 
-    def __call__(self, batch: Transitions, env_steps: tf.Tensor) -> tuple[tf.Tensor, Details]:
+    def __call__(self, batch: Batch, env_steps: tf.Tensor) -> tuple[tf.Tensor, Details]:
         online, seed = self._online, batch.seeds[0]
-        state = self._augmented_state(online, batch.before, seed - 1)
+        state = self._augmented_state(online, batch.steps.before, seed - 1)
         value, errors, hidden = self._critic(batch, state)
         surprise = tf.stop_gradient(tf.abs(errors)) / online.error_size.read()
         terms = {"value": value + online.error_size.loss(1 - surprise)}
@@ -57,18 +68,18 @@ class Loss:
             terms |= self._self_prediction(batch, state, hidden)
         if online.world_model:
             terms |= self._world_model(batch)
-        means = {name: tf.reduce_mean(batch.weights * x) for name, x in terms.items()}
+        means = {name: tf.reduce_mean(batch.steps.weights * x) for name, x in terms.items()}
 
         # The actor needs less data than the critic does, as when its updates are delayed.
         half, state = tf.nest.map_structure(lambda x: x[::2], (batch, tf.stop_gradient(state)))
-        means["policy"] = tf.reduce_mean(half.weights * self._actor(half, state, env_steps))
+        means["policy"] = tf.reduce_mean(half.steps.weights * self._actor(half, state, env_steps))
 
         total = tf.add_n(list(means.values()))
         logged = {f"loss/{name}": x for name, x in (means | {"total": total}).items()}
         logged["learner/value_error"] = tf.reduce_mean(tf.abs(errors))
         return total, Details({tag: x[None] for tag, x in logged.items()}, surprise)
 
-    def _critic(self, batch: Transitions, state: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    def _critic(self, batch: Batch, state: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """Q learns r + discount Q'(later, a), where the policy picks a.
 
         A maximum over Q itself would pick out its errors. A policy that climbs Q's gradient still
@@ -78,13 +89,13 @@ class Loss:
             the loss, the first estimate's errors, and its hidden layer.
         """
         online, target, head, size = self._online, self._target, self._head, state.shape[0]
-        later = target.encode(batch.later)
-        outputs = head.masked(target.actor(later), batch.legal_later)
+        later = target.encode(batch.steps.after)
+        outputs = head.masked(target.actor(later), batch.steps.legal_after)
         categories, amounts = head.modes(outputs)
         if head.quantities:
             policy = head.gaussian(outputs)
             amounts = policy.sample(policy.training_noise(batch.seeds[0] + 1))
-        present = state, online.critic_actions(batch.action[:, None])
+        present = state, online.critic_actions(batch.steps.action[:, None])
         future = later, online.critic_actions(head.joined(categories, amounts)[:, None])
         if self._config.normalization == "batch":
             present = future = tuple(
@@ -92,8 +103,8 @@ class Loss:
             )
         future_outputs, _ = target.critic(*future, statistics=Statistics.BATCH, kept=np.s_[-size:])
         goal = online.value_head.target(
-            batch.rewards / online.value_unit(),
-            batch.discount,
+            batch.steps.reward / online.value_unit(),
+            batch.steps.discount,
             future_outputs,
             lowest=head.quantities > 0,
         )
@@ -110,7 +121,7 @@ class Loss:
         )
         return tf.add_n(losses) / len(losses), errors[0], hidden
 
-    def _self_prediction(self, batch: Transitions, state: tf.Tensor, hidden: tf.Tensor) -> Terms:
+    def _self_prediction(self, batch: Batch, state: tf.Tensor, hidden: tf.Tensor) -> Terms:
         online = self._online
         predicted, reward, ends = online.self_prediction(state, hidden)
         real = self._augmented_state(self._target, batch.following, batch.seeds[0] - 2)
@@ -121,19 +132,19 @@ class Loss:
         distance *= self._config.consistency_weight * self._config.has_encoder * batch.goes_on
         return {"consistency": distance + tf.square(error) / 2 + ending}
 
-    def _world_model(self, batch: Transitions) -> Terms:
+    def _world_model(self, batch: Batch) -> Terms:
         online, members = self._online, self._config.members
         now, following = (
-            tuple(x[:, -1] for x in seen.frames) for seen in (batch.before, batch.following)
+            tuple(x[:, -1] for x in seen.frames) for seen in (batch.steps.before, batch.following)
         )
         real = Outcome(following, batch.reward / online.reward_unit(), batch.goes_on)
-        rows = *online.model_inputs(batch.before, batch.action), now, batch.legal, real
+        rows = *online.model_inputs(batch.steps.before, batch.steps.action), now, batch.legal, real
         losses = online.world_model.losses(
             *tf.nest.map_structure(lambda x: tf.concat([x] * members, 0), rows)
         )
         return {k: tf.reduce_mean(tf.reshape(x, [members, -1]), axis=0) for k, x in losses.items()}
 
-    def _actor(self, batch: Transitions, state: tf.Tensor, env_steps: tf.Tensor) -> tf.Tensor:
+    def _actor(self, batch: Batch, state: tf.Tensor, env_steps: tf.Tensor) -> tf.Tensor:
         config, head = self._config, self._head
         unmasked = self._online.actor(state)
         outputs, loss = head.masked(unmasked, batch.legal), tf.zeros_like(batch.reward)
@@ -143,7 +154,8 @@ class Loss:
             loss += self._climb_q(state, outputs, batch.seeds[0] + 3, env_steps)
         if config.dataset:  # Play takes over from the logs as `caution` falls.
             caution = config.caution(env_steps) if config.max_env_steps else 1.0
-            loss = caution * self._keep_to_logs(state, outputs, batch.action) + (1 - caution) * loss
+            cloning = self._keep_to_logs(state, outputs, batch.steps.action)
+            loss = caution * cloning + (1 - caution) * loss
         if self._spec.masked:  # -log P(a legal action), so that `value` needs no mask.
             within, free = head.categorical(outputs), head.categorical(unmasked)
             loss += within.log_prob(within.mode()) - free.log_prob(within.mode())

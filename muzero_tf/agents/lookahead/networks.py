@@ -8,11 +8,12 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf.agents.lookahead import board
-from muzero_tf.agents.lookahead.actor import ActionHead, Actor
+from muzero_tf.agents.lookahead.actor import Actor
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.lookahead.critic import Critic
 from muzero_tf.agents.lookahead.encoder import Encoder, SelfPrediction
-from muzero_tf.agents.lookahead.world_model import Luck, WorldModel
+from muzero_tf.agents.lookahead.world_model import WorldModel
+from muzero_tf.core.acting.action_head import ActionHead
 from muzero_tf.core.acting.history import (
     History,
     Tensors,
@@ -21,6 +22,7 @@ from muzero_tf.core.acting.history import (
     recall,
     remember,
 )
+from muzero_tf.core.learning.next_values import Luck
 from muzero_tf.core.learning.scales import Scales
 from muzero_tf.envs import features
 from muzero_tf.envs.spec import EnvSpec

@@ -9,19 +9,17 @@ function of the weights and the history alone, and an exported graph needs no ra
 """
 
 import math
-import statistics
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from muzero_tf.agents.lookahead.actor import Choices
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.lookahead.networks import Networks, State, imaginable, repeated
-from muzero_tf.agents.lookahead.world_model import Luck
+from muzero_tf.core.acting.action_head import Choices
+from muzero_tf.core.learning.next_values import Luck, stratified_luck
 from muzero_tf.errors import UserError
-from muzero_tf.networks.distributions import IMPOSSIBLE
 
 _ROUNDS = 2  # The second varies the best of the first.
 _SPREADS = 0.03, 0.3  # The least and the most that a line's quantities stray, of a range of 1.
@@ -198,20 +196,7 @@ class Planner:
         first = tf.concat([own[:, None], tf.cast(first, own.dtype)], axis=1)
         gains = tf.pad(values, [[0, 0], [1, 0]], constant_values=_RULED_OUT / 2)
         values = tf.concat([self.rollouts.returns(root, first[:, :1, None], 0)[0], values], axis=1)
-        usable = tf.ones_like(values) > 0
-        if count := len(head.sizes):
-            entries = tf.reshape(first, [-1, first.shape[1], math.prod(own.shape[1:])])
-            log_p = head.log_probs_of_choices(root.policy, tf.cast(entries[..., :count], tf.int32))
-            usable = log_p > IMPOSSIBLE / 4
-        return _best_line(first, values, gains, usable)
-
-
-def stratified_luck(rng: np.random.Generator, steps: int, draws: int, entries: int) -> Luck:
-    """`[steps, draws, entries]`. Each entry's draws are evenly spaced quantiles, in any order."""
-    quantiles = (np.arange(draws) + 0.5) / draws
-    normal = np.array([statistics.NormalDist().inv_cdf(x) for x in quantiles])
-    order = rng.random((steps, draws, entries)).argsort(axis=1)
-    return Luck(np.float32(quantiles[order]), np.float32(normal[order]))
+        return _best_line(first, values, gains, head.allows(root.policy, first))
 
 
 def _offsets(rng: np.random.Generator, steps: int, lines: int, quantities: int) -> np.ndarray:

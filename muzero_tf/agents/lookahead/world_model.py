@@ -1,10 +1,8 @@
 """An ensemble that predicts the next observation entry by entry, in the environment's own units.
 
-A number's change is a Gaussian, as in PETS (Chua et al., 2018), and a category is a categorical.
 Each member also predicts the reward, the episode's end and the mask.
 """
 
-import math
 from typing import NamedTuple
 
 import keras
@@ -14,25 +12,15 @@ import tensorflow as tf
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.compat.tracing import Compiled
 from muzero_tf.core.acting.history import Tensors
-from muzero_tf.core.learning.scales import LeafScale
-from muzero_tf.envs.spaces import Leaf
+from muzero_tf.core.learning.next_values import Categories, Luck, Numbers, gaussian_loss
 from muzero_tf.envs.spec import EnvSpec
-from muzero_tf.networks.distributions import Categorical
 from muzero_tf.networks.torsos import Mlp
 from muzero_tf.networks.value_heads import expanded, relative_error
 from muzero_tf.replay.segment import Segment
 
-_LARGEST_ERROR = 30.0  # In an entry's usual changes, or in the predicted reward's size.
-_LEAST_LOG_SPREAD, _LOG_SPREAD_RANGE = -4.5, 6.0
+_LARGEST_ERROR = 30.0  # In the predicted reward's size.
 _REWARD_WEIGHT = 3.0  # As so many entries of the observation.
 _GOES_ON = 4.0  # The logit that an episode does, before anything is learned.
-
-
-class Luck(NamedTuple):
-    """What chance does to each entry of an observation. Both are the same draws, `[N, entries]`."""
-
-    uniform: tf.Tensor
-    normal: tf.Tensor
 
 
 class Outcome(NamedTuple):
@@ -47,87 +35,6 @@ class Outcome(NamedTuple):
     observation: Tensors
     reward: tf.Tensor
     goes_on: tf.Tensor
-
-
-class Numbers(keras.Layer):
-    """The prediction of a leaf of numbers: each entry's change, and the spread of that.
-
-    An entry stays within the range that it has had, and stays whole if it has always been.
-    """
-
-    def __init__(self, leaf: Leaf, name: str) -> None:
-        super().__init__(name=name, dtype="float32")
-        self._shape, self.entries = leaf.shape, math.prod(leaf.shape)
-        self.outputs = 2 * self.entries
-        with keras.name_scope(self.name):
-            self.change = LeafScale(Leaf((), (self.entries,), "float32"), False, "change")
-        self.low, self.high, self.whole = (
-            self.add_weight((self.entries,), first, trainable=False, name=each)
-            for each, first in (("low", "zeros"), ("high", "zeros"), ("whole", "ones"))
-        )
-        self.built = True
-
-    def observe(self, values: tf.Tensor, continued: tf.Tensor) -> None:
-        """Takes in `[T + 1, B, ...]` readings, and `[T, B]` whether each step led to the next."""
-        x = tf.reshape(tf.cast(values, tf.float32), [*values.shape[:2], self.entries])
-        is_first = self.change.statistics["count"] == 0
-        low, high = tf.reduce_min(x, (0, 1)), tf.reduce_max(x, (0, 1))
-        self.low.assign(tf.where(is_first, low, tf.minimum(self.low, low)))
-        self.high.assign(tf.where(is_first, high, tf.maximum(self.high, high)))
-        self.whole.assign(tf.where(tf.reduce_all(x == tf.round(x), (0, 1)), self.whole, 0.0))
-        self.change.update(tf.where(continued[..., None], x[1:] - x[:-1], 0.0))
-
-    def sample(self, outputs: tf.Tensor, now: tf.Tensor, luck: Luck) -> tf.Tensor:
-        """`[N, *shape]` next values."""
-        mean, raw_spread = tf.split(outputs, 2, axis=1)
-        change = self._unit() * (mean + tf.exp(_log_spread(raw_spread)) * luck.normal)
-        x = tf.minimum(tf.maximum(self._flat(now) + change, self.low), self.high)
-        return tf.reshape(tf.where(self.whole > 0.5, tf.round(x), x), [-1, *self._shape])
-
-    def loss(self, outputs: tf.Tensor, now: tf.Tensor, following: tf.Tensor) -> tf.Tensor:
-        """`[N]`, summed over entries."""
-        mean, raw_spread = tf.split(outputs, 2, axis=1)
-        change = tf.math.divide_no_nan(self._flat(following) - self._flat(now), self._unit())
-        change = tf.clip_by_value(change, -_LARGEST_ERROR, _LARGEST_ERROR)
-        return tf.reduce_sum(_gaussian_loss(mean - change, raw_spread), axis=1)
-
-    def _unit(self) -> tf.Tensor:
-        """`[entries]` the root of the mean squared change."""
-        s = self.change.statistics
-        return tf.sqrt(s["variance"] + tf.square(s["origin"] + s["mean"]))
-
-    def _flat(self, values: tf.Tensor) -> tf.Tensor:
-        return tf.reshape(tf.cast(values, tf.float32), [-1, self.entries])
-
-
-class Categories(keras.Layer):
-    """The prediction of a leaf of categories: logits, and one more for each entry's staying put."""
-
-    def __init__(self, leaf: Leaf, name: str) -> None:
-        super().__init__(name=name)
-        self._shape, self._sizes, self.entries = leaf.shape, leaf.sizes, len(leaf.sizes)
-        self.outputs = sum(leaf.sizes) + self.entries
-        self.built = True
-
-    def observe(self, values: tf.Tensor, continued: tf.Tensor) -> None:
-        """The space says all that there is to know."""
-
-    def sample(self, outputs: tf.Tensor, now: tf.Tensor, luck: Luck) -> tf.Tensor:
-        """`[N, *shape]` next categories."""
-        drawn = self._distribution(outputs, now).quantile(luck.uniform)
-        return tf.reshape(drawn, [-1, *self._shape])
-
-    def loss(self, outputs: tf.Tensor, now: tf.Tensor, following: tf.Tensor) -> tf.Tensor:
-        """`[N]` cross-entropies, summed over entries."""
-        return -self._distribution(outputs, now).log_prob(tf.reshape(following, [-1, self.entries]))
-
-    def _distribution(self, outputs: tf.Tensor, now: tf.Tensor) -> Categorical:
-        owners = np.repeat(np.arange(self.entries), self._sizes)
-        values = np.concatenate([np.arange(size, dtype=np.int32) for size in self._sizes])
-        is_now = tf.gather(tf.reshape(now, [-1, self.entries]), owners, axis=1) == values
-        logits, staying = tf.split(outputs, [len(owners), self.entries], axis=1)
-        staying = tf.gather(staying, owners, axis=1) * tf.cast(is_now, tf.float32)
-        return Categorical(logits + staying, self._sizes)
 
 
 class WorldModel(keras.Layer):
@@ -199,7 +106,7 @@ class WorldModel(keras.Layer):
         cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits
         losses = {
             "observation": real.goes_on * sum(leaf.loss(*rest) for leaf, *rest in parts),
-            "reward": _REWARD_WEIGHT * _gaussian_loss(error, raw_spread[:, 0]),
+            "reward": _REWARD_WEIGHT * gaussian_loss(error, raw_spread[:, 0]),
             "termination": cross_entropy(real.goes_on, _GOES_ON - ends[:, 0]),
         }
         if (logits := self.legal_logits(inputs)) is not None:
@@ -219,17 +126,3 @@ def _by_member(members: list[Mlp], inputs: tf.Tensor) -> tf.Tensor:
 def _silu(x: tf.Tensor) -> tf.Tensor:
     """`tf.nn.silu` has a custom gradient, which a SavedModel warns of when it is loaded."""
     return x * tf.sigmoid(x)
-
-
-def _log_spread(raw: tf.Tensor) -> tf.Tensor:
-    return _LEAST_LOG_SPREAD + _LOG_SPREAD_RANGE * tf.sigmoid(raw + 1)
-
-
-def _gaussian_loss(error: tf.Tensor, raw_spread: tf.Tensor) -> tf.Tensor:
-    """The negative log likelihood, weighted by the spread (Seitzer et al., 2022).
-
-    Without that weight, an entry that is hard to predict would be written off as noise.
-    """
-    log_spread = _log_spread(raw_spread)
-    spread = tf.exp(log_spread)
-    return tf.stop_gradient(spread) * (tf.square(error / spread) / 2 + log_spread)

@@ -19,11 +19,9 @@ from muzero_tf.agents.muzero.variants import (
     chance,
     consistency,
     exploration,
-    greedy_bootstrap,
     gumbel,
     reanalyse,
     reconstruction,
-    rnd,
     sampled,
     simulator,
     subclass,
@@ -88,7 +86,8 @@ def build(config: MuZeroConfig, spec: EnvSpec) -> MuZero:
     """With every later flag at its default, this is the paper's agent."""
     config.check(spec)
     planner, learned = _planner(config, spec), not config.plans_with_simulator
-    model, unroll, heads = LearnedModel, loss.unroll, dict[str, MakeNetwork]()
+    model: Callable[[Blueprint, Architecture], LearnedModel] = LearnedModel
+    unroll, heads = loss.unroll, dict[str, MakeNetwork]()
     terms = [
         Term("value", loss.value_loss, config.value_loss_weight),
         Term("policy", functools.partial(loss.policy_loss, planner)),
@@ -108,9 +107,6 @@ def build(config: MuZeroConfig, spec: EnvSpec) -> MuZero:
         unroll = functools.partial(chance.unroll, spec)
         terms.append(Term("afterstate_value", chance.q_loss, config.value_loss_weight))
         terms.append(Term("chance", chance.code_loss))
-    if learned and config.rnd:
-        heads["rnd"] = rnd.Novelty
-        terms.append(Term("predictor", rnd.loss))
     return MuZero(
         config,
         spec,
@@ -144,18 +140,12 @@ def _targets(config: MuZeroConfig, spec: EnvSpec, planner: mcts.Planner) -> targ
     if config.plans_with_simulator:
         mixed = functools.partial(simulator.with_search_values, config.search_value_share)
         return targets.Targets(config, spec, 0, augmentations=turned, revisions=[mixed])
-    bootstrap: targets.Bootstrap = targets.network_value
-    if config.bootstrap_actions and not spec.action_vector:
-        bootstrap = functools.partial(greedy_bootstrap.best_value, config.bootstrap_actions)
-    if config.rnd:
-        bootstrap = functools.partial(rnd.with_bonus, bootstrap, config)
     readers = ("reconstruction_weight", "consistency_weight", "chance_codes", "reanalyse_share")
     searched = functools.partial(reanalyse.reanalyse, config, planner)
     return targets.Targets(
         config,
         spec,
         config.unroll_steps,
-        bootstrap,
         shares_bootstrap=config.shared_bootstrap,
         with_observations=any(getattr(config, flag) for flag in readers),
         augmentations=turned,

@@ -118,12 +118,9 @@ class LearnedModel(keras.Model):
         return tf.maximum(unit.size, unit.largest[1] / ops.REWARD_POINTS[-1])
 
     def observe(self, segment: Segment, warn: bool) -> None:
-        """Takes new experience into the running statistics, a head's included."""
+        """Takes new experience into the running statistics."""
         if self.scales:
             self.scales.observe(segment, warn)
-        for head in self.heads.values():
-            if hasattr(head, "observe_segment"):
-                head.observe_segment(segment)
 
     def _supports(self) -> list[Any]:
         """The paper's are evenly spaced after its square-root transform."""

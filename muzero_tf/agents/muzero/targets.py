@@ -33,20 +33,10 @@ class Batch(NamedTuple):
     weights: tf.Tensor  # `[B]` importance weights.
     seeds: tf.Tensor  # `[B, 2]` stateless. Each replica uses the first of its share.
     legal: tf.Tensor  # `[B, K + 1, A]` the masks of the unrolled states.
-    bootstrap_legal: tf.Tensor  # `[B, K + 1, A]` those of `bootstrap`.
-    observations: History | tuple[()] = ()  # `[B, K + 1, ...]` seen at the unrolled states.
+    observations: Any = ()  # A `History`, `[B, K + 1, ...]` seen at the unrolled states.
     candidates: tf.Tensor = ()  # `[B, K + 1, A, ...]` the sampled actions that `policies` weigh.
     search_values: tf.Tensor = ()  # `[B, K + 1]` what a true simulator's search found.
     values: tf.Tensor = ()  # `[B, K + 1]` z. The train step adds them, with the newest weights.
-
-
-Bootstrap = Callable[[LearnedModel, History, tf.Tensor], tf.Tensor]
-"""From the target model, and `[N, ...]` histories and masks, what an n-step return ends with."""
-
-
-def network_value(target: LearnedModel, history: History, legal: tf.Tensor) -> tf.Tensor:
-    """The paper's bootstrap."""
-    return target.initial_inference(history).value
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +45,6 @@ class Targets:
 
     Attributes:
         unroll_steps: K.
-        bootstrap: what ends a return.
         shares_bootstrap: whether all K + 1 returns end in one state, the one K + n steps on.
         with_observations: whether a batch holds them.
         augmentations: each changes a batch in place, once it has been read.
@@ -65,7 +54,6 @@ class Targets:
     config: PaperConfig
     spec: EnvSpec
     unroll_steps: int
-    bootstrap: Bootstrap = network_value
     shares_bootstrap: bool = False
     with_observations: bool = False
     augmentations: Sequence[Callable[[Batch, np.random.Generator], None]] = ()
@@ -101,7 +89,6 @@ class Targets:
             weights=sample.weights,
             seeds=rng.integers(2**31 - 1, size=(len(steps), 2), dtype=np.int32),
             legal=stored("legal_actions"),
-            bootstrap_legal=columns["legal_actions"][ends],
             observations=seen(states) if self.with_observations else (),
             candidates=stored("candidates"),
             search_values=stored("search_value"),
@@ -111,12 +98,10 @@ class Targets:
         return batch
 
     def with_values(self, target: LearnedModel, batch: Batch) -> Batch:
-        """Adds the value targets z."""
-        shape, legal = batch.bootstrap_legal.shape, batch.bootstrap_legal
-        values = self.bootstrap(
-            target, merge_leading_axes(batch.bootstrap), tf.reshape(legal, [-1, shape[2]])
-        )
-        batch = batch._replace(values=value_targets(batch, tf.reshape(values, shape[:2])))
+        """Adds the value targets z, which end in the target network's value."""
+        values = target.initial_inference(merge_leading_axes(batch.bootstrap)).value
+        by_position = tf.reshape(values, batch.bootstrap.actions.shape[:2])
+        batch = batch._replace(values=value_targets(batch, by_position))
         for revise in self.revisions:
             batch = revise(target, batch)
         return batch

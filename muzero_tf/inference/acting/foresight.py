@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf.agents.lookahead.networks import State, imaginable
-from muzero_tf.agents.lookahead.planner import Lines, stratified_luck
+from muzero_tf.agents.lookahead.planner import Lines
 from muzero_tf.agents.lookahead.policy import LookaheadPolicy
-from muzero_tf.agents.lookahead.world_model import Luck
 from muzero_tf.compat.tracing import Compiled
 from muzero_tf.core.acting.history import Tensors, recall
+from muzero_tf.core.learning.next_values import Luck, stratified_luck
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.inference.acting.planning import LONGEST_LINE
 from muzero_tf.networks.value_heads import expanded

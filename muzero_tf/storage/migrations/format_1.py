@@ -2,6 +2,7 @@
 
 - MuZero with afterstates becomes `lookahead`. Its optimiser starts anew.
 - MuZero's own statistics of observations and rewards become the scales that all agents share.
+  It loses the networks of `--rnd`, which took no part in acting.
 - PRIMA without its tree gains that tree's weights and replay columns.
 
 Every network computes what it did. Replay's blocks stay as they are, since a table skips columns
@@ -24,7 +25,8 @@ from muzero_tf.storage.migrations import retired
 Weights = dict[str, np.ndarray]
 
 _UNIT = "scales/fixed_unit"
-_FOREVER = 1e30  # A count that no new reading can move a statistic against.
+_FOREVER = 1e12  # A count that no new reading can move a statistic against.
+_OF_RND = ("fixed/", "predictor/", "planes_seen/", "vector_seen/", "bonus_sums/")
 _RENAMED = {  # Beginnings of paths, from the agent with afterstates to `lookahead`.
     "representation/torso/": "encoder/blocks/",
     "representation/": "encoder/",
@@ -56,16 +58,14 @@ def upgraded(old: Mapping[str, Any]) -> dict[str, Any]:
         state["learner"] = learner | {
             k: converted(learner[k]) for k in ("online", "target") if k in learner
         }
-    if retired.has_afterstates(flags):
-        if learner:
-            state["learner"]["optimizer"] = {}
-        if "weights" in old and spec.action_dtype != "float32":
-            # Its search chose by Q. Among continuous actions, it seldom overruled the policy.
-            horizon = state["flags"].get("horizon", 0)
-            state["weights"] |= {
-                "lookahead/plans": np.int32(1),
-                "lookahead/horizon": np.int32(horizon),
-            }
+    if learner and (
+        retired.has_afterstates(flags) or (flags.get("rnd") and "unroll_steps" in flags)
+    ):
+        state["learner"]["optimizer"] = {}
+    if retired.has_afterstates(flags) and "weights" in old and spec.action_dtype != "float32":
+        # Its search chose by Q. Among continuous actions, it seldom overruled the policy.
+        acting = {"plans": 1, "horizon": state["flags"].get("horizon", 0)}
+        state["weights"] |= {f"lookahead/{k}": np.array(x, np.int32) for k, x in acting.items()}
     if "rollout_weight" in flags:
         if learner:
             state["learner"].setdefault("priorities", {})
@@ -85,6 +85,7 @@ def _weights(flags: Mapping[str, Any], spec: EnvSpec, old: Weights) -> Weights:
     if f"{_UNIT}/size" in old:
         weights[f"{_UNIT}/largest"] = np.zeros(2, np.float32)
     if "unroll_steps" in flags:
+        weights = {k: x for k, x in weights.items() if not k.startswith(_OF_RND)}
         weights = _with_shared_scales(flags, spec, weights)
     return _for_lookahead(flags, spec, weights) if retired.has_afterstates(flags) else weights
 
@@ -121,7 +122,7 @@ def _with_shared_scales(flags: Mapping[str, Any], spec: EnvSpec, old: Weights) -
 def _leaf_scale(leaf: Leaf, is_picture: bool, old: Weights, group: str) -> Weights:
     """Floats were standardised and clipped to ±10. Any other leaf only had its constant scale."""
     if f"{group}/mean" in old:
-        mean, count, bend = old[f"{group}/mean"], old[f"{group}/count"], [10, 0]
+        mean, count, bend = old[f"{group}/mean"], old[f"{group}/count"], [10.0, 0]
         std = np.sqrt(old[f"{group}/variance"]) + 1e-6 * np.abs(mean) + 1e-18
     else:
         scale = np.array(leaf.scale, np.float32)

@@ -13,6 +13,8 @@ _UPGRADE_STEPS = {
     "afterstates": "Give --agent=lookahead for true, and --agent=muzero for false.",
     "model_trust": "Leave it out. With --agent=lookahead, --horizon and --doubt take its place.",
     "normalize_observations": "Except with PPO and APPO, give --robust_scales in its place.",
+    "bootstrap_actions": "Leave it out, since returns end in the value network's estimate.",
+    "rnd": "Only --agent=ppo has it now.",
     "value_tree": "Leave it out, since PRIMA always searches that tree.",
     "rollout_weight": "Leave it out, since PRIMA's search has no roll-outs.",
 }
@@ -65,7 +67,7 @@ def has_afterstates(flags: Mapping[str, Any]) -> bool:
 def upgraded_flags(old: Mapping[str, Any], agent: object = None) -> dict[str, Any]:
     """Takes values or their text, of a whole run or of a few flags. Today's stay as they are."""
     flags, is_whole = dict(old), "check_memory" in old
-    for name in ("afterstates", "model_trust", "value_tree", "rollout_weight"):
+    for name in ("afterstates", "model_trust", "bootstrap_actions", "value_tree", "rollout_weight"):
         flags.pop(name, None)
     if "afterstates" in old and not has_afterstates(old):
         flags = {k: x for k, x in flags.items() if k not in ("paid_steps", "cell_values")}
@@ -73,9 +75,11 @@ def upgraded_flags(old: Mapping[str, Any], agent: object = None) -> dict[str, An
     if (recipe := str(old.get("recipe")).split(",")[0].strip()) in _RECIPES:
         flags["recipe"] = _RECIPES[recipe]
     agent = agent or flags.get("agent", "auto")
-    if "normalize_observations" in old and (agent in ("auto", "muzero") or "unroll_steps" in old):
-        del flags["normalize_observations"]
-        flags["robust_scales"] = is_on(old, "normalize_observations")
+    if agent in ("auto", "muzero") or "unroll_steps" in old:  # PPO still has these.
+        for name in ("normalize_observations", "rnd", "rnd_features", "intrinsic_weight"):
+            flags.pop(name, None)
+        if "normalize_observations" in old:
+            flags["robust_scales"] = is_on(old, "normalize_observations")
     is_first_search = "rollout_weight" in old and is_whole and not is_on(old, "value_tree")
     if is_first_search and int(old["num_simulations"]) <= _ROOT_SIMULATIONS:
         flags["num_simulations"] = _TREE_SIMULATIONS

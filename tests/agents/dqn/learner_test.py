@@ -7,10 +7,10 @@ import tensorflow as tf
 import muzero_tf
 from muzero_tf.agents import registry
 from muzero_tf.agents.dqn.config import DqnConfig
-from muzero_tf.agents.dqn.learner import gather_transitions
 from muzero_tf.agents.dqn.loss import td_errors
 from muzero_tf.agents.ppo.config import PpoConfig
 from muzero_tf.core.acting.collector import Collector
+from muzero_tf.core.learning.transitions import gather_transitions
 from muzero_tf.replay.buffer import Sample
 from tests import runs
 from tests.envs.doubles import Clock, batch_of, length_of

@@ -7,10 +7,11 @@ import tensorflow as tf
 from gymnasium import spaces
 
 from muzero_tf.agents.lookahead import planner
-from muzero_tf.agents.lookahead.actor import ActionHead
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.lookahead.networks import Networks
-from muzero_tf.agents.lookahead.world_model import Luck, Numbers, Outcome
+from muzero_tf.agents.lookahead.world_model import Outcome
+from muzero_tf.core.acting.action_head import ActionHead
+from muzero_tf.core.learning.next_values import Luck, Numbers
 from muzero_tf.envs.spaces import Leaf
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError

@@ -73,7 +73,6 @@ def batch_of(observations=(0.0,), weights=(1.0,), real=K + 1, known=K + 1):
         weights=tf.constant(weights),
         seeds=tf.zeros((size, 2), tf.int32),
         legal=None,
-        bootstrap_legal=None,
     )
 
 

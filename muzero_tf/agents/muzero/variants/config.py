@@ -23,7 +23,7 @@ _MOST_BINS = 601
 _SPARE_ROOM = 4  # Good play earns more than random play does.
 _FOR_LEARNED_MODELS = (
     *("chance_codes", "unroll_steps", "reward_support", "reward_bins", "consistency_weight"),
-    *("reconstruction_weight", "reanalyse_share", "bootstrap_actions", "shared_bootstrap", "rnd"),
+    *("reconstruction_weight", "reanalyse_share", "shared_bootstrap"),
 )
 
 
@@ -100,12 +100,6 @@ class MuZeroConfig(PaperConfig):
         "Bootstrap all unrolled steps from the one state K + n steps on, which saves K network "
         "calls a position.",
     )
-    bootstrap_actions: int = option(
-        0,
-        "Bootstrap from the best Q of so many of the likeliest Discrete actions, by one step of "
-        "the model. 0 bootstraps from the value network.",
-        at_least=0,
-    )
     reanalyse_share: float = option(
         0.0,
         "The share of each batch, one row at least, that is searched again for targets.",
@@ -117,11 +111,6 @@ class MuZeroConfig(PaperConfig):
     )
     reanalyse_value_weight: float = option(
         0.5, "The share of its value in the target, beside the return.", at_least=0, at_most=1
-    )
-    rnd: bool = option(False, "Add the bonus of random network distillation.", fixed=True)
-    rnd_features: int = option(32, "Outputs of the random network.", at_least=1, fixed=True)
-    intrinsic_weight: float = option(
-        1.0, "The bonus's coefficient, in units of a common reward.", at_least=0
     )
 
     model: str = option(
@@ -175,12 +164,9 @@ class MuZeroConfig(PaperConfig):
         requirements.no_history_in_games(self, spec)
         requirements.image_unless(self, spec, network="mlp", augment_shift=0, augment_intensity=0)
         requirements.shift_within_image(self.augment_shift, spec)
-        if self.plans_with_simulator:
-            return
-        if self.reconstruction_weight and self.planar and spec.is_downsampled:
+        reads_back = self.reconstruction_weight and not self.plans_with_simulator
+        if reads_back and self.planar and spec.is_downsampled:
             raise UserError("--reconstruction_weight must be 0 for an image that is downsampled.")
-        if self.rnd and spec.two_player:
-            raise UserError("--rnd needs one player: in a game, one's bonus is the other's loss.")
 
     def unmet_needs(self) -> dict[str, tuple[str, ...]]:
         needs, searches = super().unmet_needs(), {self.search}
@@ -202,8 +188,6 @@ class MuZeroConfig(PaperConfig):
             needs["--target_network"] = ("tau", "act_with_target")
         if not self.reanalyse_share:
             needs["--reanalyse_share"] = ("reanalyse_simulations", "reanalyse_value_weight")
-        if not self.rnd:
-            needs["--rnd"] = ("rnd_features", "intrinsic_weight")
         return needs
 
     @classmethod

@@ -1,6 +1,5 @@
 """Sampled MuZero (Hubert et al., 2021): searches a few draws from a policy over action vectors."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -46,7 +45,7 @@ class SampledPlanner(Planner):
             propose=lambda step: search.Candidates(
                 self._by_root(self._policy(step.prior_logits).sample(noise))
             ),
-            search=functools.partial(self._run_search, settings=settings._replace(explore=0.0)),
+            search=lambda root, step: self._run_search(root, step, settings._replace(explore=0.0)),
         )
         return Planned(result, candidates)
 

@@ -29,7 +29,7 @@ def test_a_share_of_the_batch_gets_the_policy_and_value_of_a_new_search():
     legal = np.ones((2, 3, 3), bool)
     legal[0, 1, 2] = False
     seen = History((tf.constant([[[1.0], [3.0], [5.0]]] * 2),), tf.zeros((2, 3, 0)))
-    batch = Batch(*[None] * 12)._replace(
+    batch = Batch(*[None] * 11)._replace(
         bootstrap=seen,
         rewards=tf.fill((2, 4), 10.0),  # Every n-step return is 10.
         discounts=tf.zeros((2, 4)),
@@ -38,7 +38,6 @@ def test_a_share_of_the_batch_gets_the_policy_and_value_of_a_new_search():
         value_mask=tf.ones((2, 3), tf.bool),
         observations=seen,
         legal=tf.constant(legal),
-        bootstrap_legal=tf.constant(legal),
         seeds=tf.constant([[0, 1]] * 2),
     )
     renewed = tf.function(lambda: agent.targets.with_values(PaysTheAction(), batch))()

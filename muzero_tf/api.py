@@ -16,6 +16,7 @@ from muzero_tf.envs.logs import episodes as logs
 from muzero_tf.envs.logs import minari_files
 from muzero_tf.envs.normalizers import without_normalizers
 from muzero_tf.errors import UserError
+from muzero_tf.inference.budget import within_budget
 from muzero_tf.inference.config import LoadConfig
 from muzero_tf.inference.saved_agent import SavedAgent, SavedSolver
 from muzero_tf.inference.snapshot import TaskSnapshot, open_agent
@@ -102,6 +103,7 @@ def load(
     checkpoint: str = "best",
     *,
     num_simulations: int | None = None,
+    milliseconds: float | None = None,
     allow_imports: bool = False,
 ) -> Any:
     """Loads the agent of a finished or a live run: a `SavedAgent`, or for PRIMA a `SavedSolver`.
@@ -110,15 +112,18 @@ def load(
         run_dir: the run's folder, or what `fit` returned.
         checkpoint: "best" or "latest".
         num_simulations: how far to search, if not as in training.
+        milliseconds: in its place, the time that a move may take on this machine.
         allow_imports: whether to import a torso or an agent that the run names. Without it, no
             code but this package's is run.
     """
-    config = LoadConfig(os.fspath(run_dir), checkpoint, num_simulations, allow_imports)
+    config = LoadConfig(
+        os.fspath(run_dir), checkpoint, num_simulations, allow_imports, milliseconds
+    )
     snapshot = open_agent(config)
     if isinstance(snapshot, TaskSnapshot):
         return SavedSolver(snapshot)
     snapshot.passed = _environments.get(_identity(run_dir), {})
-    return SavedAgent(snapshot)
+    return SavedAgent(within_budget(snapshot))
 
 
 def make_env(name: str, env_kwargs: Any = None) -> gymnasium.Env:

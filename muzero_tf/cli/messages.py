@@ -110,6 +110,12 @@ def evaluation_lines(result: Mapping[str, Any]) -> str:
     for name, figure in result.get("info", {}).items():
         if figure["values"]:
             lines.append(f"  {name}: {_with_error(figure['mean'], figure['standard_error'])}")
+    if "breach_share" in result:
+        lines.append(f"{result['breach_share']:.2%} of the steps ended in breach of the limits.")
+    if "strange_share" in result:
+        lines.append(
+            f"{result['strange_share']:.1%} of the states were strange, against 1% of training's."
+        )
     if "opponent" in result:
         low, high = result["interval"]
         record = "{wins} wins, {draws} draws, {losses} losses".format_map
@@ -164,6 +170,12 @@ def export_lines(result: Mapping[str, Any]) -> str:
     ]
     if (repeats := result["action_repeat"]) > 1:
         lines.append(f"Hold each of its actions for {repeats} steps, as in training.")
+    if result.get("num_simulations"):
+        lines.append(
+            f"Its plan has {result['num_simulations']} simulations, to fit --milliseconds."
+        )
+    if result.get("limits"):
+        lines.append("Each call gives the limits, in the inputs low_* and high_*. ±1e30 is none.")
     if result["search_left_out"]:
         lines.append(
             "It holds the policy and the value. The search is not inside, so this model may play "

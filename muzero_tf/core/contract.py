@@ -12,7 +12,9 @@ import tensorflow as tf
 from muzero_tf import search
 from muzero_tf.envs import info_metrics
 from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.limits import WHO_FORECASTS, Limits
 from muzero_tf.envs.spaces import Observation
+from muzero_tf.errors import UserError
 from muzero_tf.networks.weights import Weights
 from muzero_tf.replay.table import Table
 
@@ -154,6 +156,7 @@ class Policy(abc.ABC):
 
     variables: list[tf.Variable]
     value_offset = 0.0  # What `value` adds to the value that `serve` gives.
+    limits: Limits | None = None  # Those that its moves keep to.
     needs_simulator = False  # Whether `step` and `serve` lack its search.
 
     def with_simulators(
@@ -175,6 +178,10 @@ class Policy(abc.ABC):
     ) -> Served:
         """As `serve`, with the action drawn by `[B, spec.noise_size]` uniform numbers."""
         raise NotImplementedError
+
+    def within(self, limits: Limits | None) -> "Policy":
+        """The same weights, keeping to these limits in place of their own."""
+        raise UserError(f"limits need a forecast of the observation. {WHO_FORECASTS}")
 
     def without_search(self) -> "Policy":
         """The same weights, acting by their policy alone. That is itself if it does not search."""

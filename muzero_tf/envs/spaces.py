@@ -18,6 +18,7 @@ Path = tuple[Any, ...]
 Storage = Literal["uint8", "int32", "float32"]
 
 MOST_ENTRIES = 2**24  # Of an observation, and of the actions.
+_MOST_BOUNDS = 2**12  # Entries of an array whose bounds are kept with the agent.
 _LEAST_SIDE, _LEAST_UNBOUNDED_SIDE = 5, 24  # Of a picture that is made of floats.
 
 
@@ -37,6 +38,8 @@ class Leaf:
         is_stack: for four axes, whether the space looks like several pictures.
         origin: what is subtracted before it is rounded to float32, so that a large reading keeps
             its last digits: one number, or one per entry. It is empty if nothing needs rounding.
+        low: a Box's lowest values, likewise. It is empty if they are not known, or are too many.
+        high: its highest.
     """
 
     path: Path
@@ -49,6 +52,8 @@ class Leaf:
     is_table: bool = dataclasses.field(default=False, compare=False)
     is_stack: bool = dataclasses.field(default=False, compare=False)
     origin: tuple[float, ...] = dataclasses.field(default=(), compare=False)
+    low: tuple[float, ...] = dataclasses.field(default=(), compare=False)
+    high: tuple[float, ...] = dataclasses.field(default=(), compare=False)
 
     @functools.cached_property
     def name(self) -> str:
@@ -202,10 +207,12 @@ def leaves_of(whole: Any) -> Iterator[Leaf]:
         elif isinstance(space, spaces.MultiBinary):
             yield _array(path, space.shape, "uint8")
         elif isinstance(space, spaces.Box) and space.dtype in (np.uint8, np.bool_):
-            yield _array(path, space.shape, "uint8", scale=1 / max(int(space.high.max()), 1))
+            leaf = _array(path, space.shape, "uint8", scale=1 / max(int(space.high.max()), 1))
+            yield _with_bounds(leaf, space)
         elif isinstance(space, spaces.Box):
             ends = np.union1d(space.low, space.high) if space.low.size <= MOST_ENTRIES else ()
-            yield _array(path, space.shape, "float32", alike=space.is_bounded() and len(ends) <= 2)
+            leaf = _array(path, space.shape, "float32", alike=space.is_bounded() and len(ends) <= 2)
+            yield _with_bounds(leaf, space)
         elif not isinstance(space, spaces.Dict | spaces.Tuple):  # An empty one has no arrays.
             raise UserError(
                 f"{name_of(path)} is a {type(space).__name__} space, which is not supported. Use "
@@ -239,6 +246,13 @@ def _array(
     if len(shape) == 4:
         return Leaf(path, shape, dtype, scale, is_stack=picture)
     return Leaf(path, shape, dtype, scale, channels_first=first, is_table=not picture)
+
+
+def _with_bounds(leaf: Leaf, space: spaces.Box) -> Leaf:
+    if not 0 < space.low.size <= _MOST_BOUNDS:
+        return leaf
+    low, high = (x.ravel()[: 1 if x.min() == x.max() else None] for x in (space.low, space.high))
+    return dataclasses.replace(leaf, low=tuple(map(float, low)), high=tuple(map(float, high)))
 
 
 def _has_channels_first(shape: tuple[int, ...]) -> bool:

@@ -5,9 +5,12 @@ from typing import Any, Literal, Self
 
 from muzero_tf.config.options import Options, option, unknown_flag
 from muzero_tf.envs import arguments, info_metrics
+from muzero_tf.envs import limits as observation_limits
 from muzero_tf.envs.hangs import limits
 from muzero_tf.errors import UserError
 from muzero_tf.training.config import ALLOW_IMPORTS_HELP, ENV_KWARGS_HELP, read_eval_env_kwargs
+
+_LIMITS_HELP = f"{observation_limits.HELP} They are laid over the run's."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +25,14 @@ class LoadConfig(Options):
         at_least=0,
     )
     allow_imports: bool = option(False, ALLOW_IMPORTS_HELP)
+    milliseconds: float | None = option(
+        None, "Take the largest plan that this machine makes in so long, found once.", above=0
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.milliseconds and self.num_simulations is not None:
+            raise UserError("--milliseconds chooses --num_simulations. Give one of them.")
 
     @classmethod
     def beside(cls, loaded: "LoadConfig", **flags: Any) -> Self:
@@ -46,6 +57,7 @@ class ExportConfig(LoadConfig):
         "The model's folder, or for LiteRT and ONNX a .tflite or .onnx file if you prefer. By "
         "default it goes in the run's folder.",
     )
+    limits: str = option("", _LIMITS_HELP, read=observation_limits.read)
     sample: bool = option(False, "Draw each action, by uniform numbers in one more input, `noise`.")
     search: bool = option(True, "Put MuZero's search inside. --nosearch exports the policy alone.")
     episodes: int = option(
@@ -99,6 +111,7 @@ class EvaluateConfig(UseConfig):
     env_timeout_seconds: float | None = option(
         None, f"{limits.HELP} By default, as in training.", above=0
     )
+    limits: str = option("", _LIMITS_HELP, read=observation_limits.read)
     sample: bool = option(False, "Draw actions from the policy, as act(sample=True) does.")
     info_metrics: str | None = option(
         None,
@@ -121,7 +134,7 @@ class EvaluateConfig(UseConfig):
     render: bool = option(False, "Also show episodes in a window as they are played.")
     video_episodes: int = option(1, "The episodes to record or to render.", at_least=1)
     explain: str = option(
-        "", "For MuZero: also draw a search tree, and the model against an episode, in this folder."
+        "", "Also draw a plan, and the model and its forecasts against an episode, in this folder."
     )
     explain_step: int = option(0, "The step of that episode whose search is drawn.", at_least=0)
     shown_steps: int = option(

@@ -1,8 +1,10 @@
 """What `muzero_tf.load` returns."""
 
+import dataclasses
 import functools
 import operator
 import os
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
@@ -11,19 +13,25 @@ import numpy as np
 from muzero_tf import seeding
 from muzero_tf.envs.adapters import openspiel
 from muzero_tf.envs.environment import mask_in
+from muzero_tf.envs.limits import Limits
+from muzero_tf.envs.limits import read as read_limits
 from muzero_tf.envs.spaces import Observation, stacked
 from muzero_tf.errors import UserError
+from muzero_tf.inference.acting.novelty import Novelty
 from muzero_tf.inference.config import EvaluateConfig, ExportConfig
 from muzero_tf.inference.snapshot import EnvSnapshot, Snapshot, TaskSnapshot
 
 if TYPE_CHECKING:  # They import TensorFlow.
     from muzero_tf.core.contract import Player
+    from muzero_tf.inference.acting.forecast import Forecast
     from muzero_tf.inference.acting.planning import Plan
 
 _PASS_SIMULATOR = (
     "This agent searches the environment itself, so pass that to act or plan as simulator=env. For "
     "its weaker policy alone, which act_batch takes too, use load(run, num_simulations=0)."
 )
+_LONGEST_FORECAST = 1000
+_LIMITS_KEPT = 8  # Sets of limits that stay ready for use.
 _BATCH_SIZES = (1, 8, 32, 128)  # Each is compiled once. Others are padded, or cut into pieces.
 
 
@@ -61,7 +69,10 @@ class _Saved:
         """Writes a "saved_model", "litert" or "onnx" model. Returns what `export --json` prints."""
         from muzero_tf.inference.exporting import exporting
 
-        config = ExportConfig.beside(self._snapshot.config, output=path, format=format, **flags)
+        loaded = self._snapshot.config
+        if milliseconds := flags.pop("milliseconds", None):
+            loaded = dataclasses.replace(loaded, num_simulations=None, milliseconds=milliseconds)
+        config = ExportConfig.beside(loaded, output=path, format=format, **flags)
         return exporting.export(config, self._snapshot)
 
 
@@ -87,7 +98,13 @@ class SavedAgent(_Saved):
         super().__init__(snapshot)
         self._policy, self._spec = snapshot.policy, snapshot.spec
         self._seed, self._rng = seeding.greedy_seed(), np.random.default_rng()
+        self._within = functools.lru_cache(_LIMITS_KEPT)(snapshot.within)
         self.reset()
+
+    @property
+    def num_simulations(self) -> int | None:
+        """The size of plan that `load` was given or chose. None is the run's own."""
+        return self._snapshot.config.num_simulations
 
     @property
     def action_repeat(self) -> int:
@@ -120,6 +137,7 @@ class SavedAgent(_Saved):
         sample: bool = False,
         *,
         simulator: Any = None,
+        limits: Any = None,
     ) -> Any:
         """Returns a member of the action space.
 
@@ -131,19 +149,28 @@ class SavedAgent(_Saved):
             simulator: the environment, in the state that gave the observation. The agent then
                 searches copies of it, in place of any model that it has learned. An agent
                 that was trained with `--model=simulator` needs it.
+            limits: by key or index, the `(low, high)` that the observation should stay within.
+                They are laid over the run's own.
         """
         encoded, legal = self._read_to_act(observation, legal_actions)
         if (simulator := self._simulator(observation, simulator)) is not None:
             player: Player = self._simulator_planner.player(
-                simulator, encoded, legal, sample=sample
+                simulator, encoded, legal, sample, self._limits(limits, simulated=True)
             )
         else:
-            player = self._compiled_player(sample)
+            player = self._compiled_player(sample, limits)
         decision = player.step(encoded, legal, self._memory, self._next_seed(sample), explore=False)
         self._memory = decision.memory
         return self._spec.decode_action(decision.action[0])
 
-    def act_batch(self, observations: Any, legal_actions: Any = None, sample: bool = False) -> Any:
+    def act_batch(
+        self,
+        observations: Any,
+        legal_actions: Any = None,
+        sample: bool = False,
+        *,
+        limits: Any = None,
+    ) -> Any:
         """The actions of `act` for many observations, with a leading axis on every array.
 
         `observations` is a list of them, or has a leading axis as a `VectorEnv`'s do. An agent that
@@ -153,7 +180,8 @@ class SavedAgent(_Saved):
         count = len(legal)
         if self._spec.game and self._policy.needs_simulator:  # Each state is its own simulator.
             return np.array(
-                [self.act(x, legal[i], sample) for i, x in enumerate(observations)], int
+                [self.act(x, legal[i], sample, limits=limits) for i, x in enumerate(observations)],
+                int,
             )
         memory = self._batch_memory or self._policy.initial_memory(count)
         if any(len(x) != count for x in memory):
@@ -161,7 +189,7 @@ class SavedAgent(_Saved):
                 f"This agent remembers an episode for each of {len(memory[0])} rows, and now got "
                 f"{count}. Call reset() to start others."
             )
-        player, spec = self._compiled_player(sample), self._spec
+        player, spec = self._compiled_player(sample, limits), self._spec
         actions = np.zeros((count, *spec.action_shape), spec.action_dtype)
         starts = range(0, count, _BATCH_SIZES[-1])
 
@@ -181,7 +209,14 @@ class SavedAgent(_Saved):
         self._batch_memory = memory if any(x.size for x in memory) else ()
         return spec.decode_actions(actions)
 
-    def plan(self, observation: Any, legal_actions: Any = None, *, simulator: Any = None) -> "Plan":
+    def plan(
+        self,
+        observation: Any,
+        legal_actions: Any = None,
+        *,
+        simulator: Any = None,
+        limits: Any = None,
+    ) -> "Plan":
         """The action of `act`, what each action is worth, and the line ahead.
 
         For an agent that remembers, call it before `act` on the same observation.
@@ -189,10 +224,30 @@ class SavedAgent(_Saved):
         self._require_search("plan")
         seen = *self._read_to_act(observation, legal_actions), self._memory
         if (simulator := self._simulator(observation, simulator)) is not None:
-            return self._simulator_planner.plan(simulator, *seen)
+            return self._simulator_planner.plan(
+                simulator, *seen, self._limits(limits, simulated=True)
+            )
         if self._policy.needs_simulator:
             raise UserError(_PASS_SIMULATOR)
-        return self._planner.plan(*seen)
+        return self._planner.plan(*seen, self._limits(limits))
+
+    def predict(self, observation: Any, actions: Any) -> "Forecast":
+        """What follows if these actions are taken, one after another. It changes no memory."""
+        self._require_forecasts("predict")
+        try:
+            actions = list(actions) if not isinstance(actions, Mapping | str) else None
+        except TypeError:
+            actions = None
+        if not actions or len(actions) > _LONGEST_FORECAST:
+            raise UserError(f"predict needs a list of 1 to {_LONGEST_FORECAST:,} actions.")
+        encoded = self._spec.encode_actions(stacked(actions), len(actions))
+        seen, _ = self._read(observation, None)
+        return self._forecaster.predict(seen, self._memory, encoded)
+
+    def novelty(self, observation: Any) -> float:
+        """From 0 to 1, the share of training states that are more familiar than this one."""
+        self._require_forecasts("novelty")
+        return float(self._novelty.of(self._read(observation, None)[0])[0])
 
     def value(self, observation: Any, legal_actions: Any = None) -> float:
         """The expected discounted return of the player about to move, in reward units.
@@ -223,6 +278,35 @@ class SavedAgent(_Saved):
             return lookahead_planning.LookaheadSimulatorPlanner(self._policy, self.action_repeat)
         return simulator_planning.SimulatorPlanner(self._policy, self.action_repeat)
 
+    @functools.cached_property
+    def _experience(self) -> Any:
+        from muzero_tf.inference.acting.experience import Experience
+
+        return Experience(self._snapshot)
+
+    @functools.cached_property
+    def _forecaster(self) -> Any:
+        from muzero_tf.inference.acting.forecast import Forecaster
+
+        return Forecaster(self._planner.foresight, self._experience.needed_for("predict"))
+
+    @functools.cached_property
+    def _novelty(self) -> Novelty:
+        return Novelty(self._spec, self._experience.needed_for("novelty"))
+
+    def _limits(self, given: Any, simulated: bool = False) -> Limits | None:
+        """Copies of a simulator can keep them for any agent that is given those."""
+        if simulated and not self._spec.two_player:
+            return self._snapshot.limits(read_limits(given))
+        return self._within(read_limits(given)).policy.limits
+
+    def _require_forecasts(self, use: str) -> None:
+        if not self._snapshot.has_forecasts:
+            raise UserError(
+                f"{use} needs a model of the observations. --agent=lookahead has one, unless "
+                "--members is 0, as it is for pictures."
+            )
+
     def _require_search(self, use: str) -> None:
         if self._snapshot.config.num_simulations == 0:
             raise UserError(f"{use} needs a search. Load the agent without num_simulations=0.")
@@ -231,10 +315,11 @@ class SavedAgent(_Saved):
         is_own = self._spec.game and self._policy.needs_simulator
         return observation if given is None and is_own else given
 
-    def _compiled_player(self, sample: bool) -> "Player":
+    def _compiled_player(self, sample: bool, limits: Any) -> "Player":
         if self._policy.needs_simulator:
             raise UserError(_PASS_SIMULATOR)
-        return self._policy.sampler() if sample else self._policy
+        policy = self._within(read_limits(limits)).policy
+        return policy.sampler() if sample else policy
 
     def _next_seed(self, sample: bool) -> np.ndarray:
         return seeding.draw_stateless_seed(self._rng) if sample else self._seed
@@ -273,7 +358,9 @@ class SavedAgent(_Saved):
             masks if legal_actions is None else legal_actions, (count,), needed=True
         )
         try:
-            return self._spec.encode(observations, to_play, (count,)), legal
+            encoded = self._spec.encode(observations, to_play, (count,))
+            self._experience.require_in_space(encoded)
+            return encoded, legal
         except UserError as error:
             raise type(error)(
                 f"In a batch of {count} along the first axis, {error}. One observation goes to act."
@@ -286,4 +373,5 @@ class SavedAgent(_Saved):
             to_play = openspiel.player_to_move(observation, self._spec.game)
             observation, mask = openspiel.view(observation, to_play)
         encoded = tuple(leaf[None] for leaf in self._spec.encode(observation, to_play))
+        self._experience.require_in_space(encoded)
         return encoded, mask if legal_actions is None else legal_actions

@@ -1,9 +1,10 @@
 """Opens one checkpoint of a run. That needs no environment, and imports none."""
 
+import copy
 import dataclasses
 import logging
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
 
@@ -12,6 +13,7 @@ from muzero_tf.agents import registry
 from muzero_tf.envs import arguments
 from muzero_tf.envs import source as env_source
 from muzero_tf.envs.discovery import discover_spec
+from muzero_tf.envs.limits import Limits
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 from muzero_tf.inference.config import LoadConfig, UseConfig
@@ -45,10 +47,50 @@ class EnvSnapshot:
         self._was_scored = saved.get("score", 0) is not None
         self.passed: Mapping[str, Any] = {}
         self.spec = EnvSpec.from_json(saved["spec"])
-        self.policy = registry.make_agent(settings.agent, self.spec).make_policy()
-        self.policy.set_weights(saved["weights"])
+        self._make_policy()
+
+    @property
+    def has_forecasts(self) -> bool:
+        """Whether its model predicts the observation."""
+        return getattr(self.settings.agent, "members", 0) > 0
+
+    def with_simulations(self, count: int) -> Self:
+        """The same agent, as if it had been loaded with that `num_simulations`."""
+        if "eval_simulations" not in vars(self.settings.agent) or self.policy.needs_simulator:
+            raise UserError(
+                "--milliseconds needs an agent that plans with a model that it has learned: "
+                "--agent=lookahead, or muzero without --model=simulator."
+            )
+        other = copy.copy(self)
+        other.config = dataclasses.replace(self.config, num_simulations=count, milliseconds=None)
+        agent = dataclasses.replace(self.settings.agent, eval_simulations=count or None)  # type: ignore[call-arg]
+        other.settings = dataclasses.replace(self.settings, agent=agent)
+        other._make_policy()
+        return (
+            other.with_policy(other.policy.within(self.policy.limits))
+            if self.policy.limits
+            else other
+        )
+
+    def with_policy(self, policy: Any) -> Self:
+        """The same agent, acting in another way."""
+        other = copy.copy(self)
+        other.policy = policy
+        return other
+
+    def limits(self, given: str) -> Limits | None:
+        """These, laid over the run's."""
+        return Limits.of(self.spec, getattr(self.settings.agent, "limits", ""), given)
+
+    def within(self, given: str) -> Self:
+        """The same agent, keeping to those."""
+        return self.with_policy(self.policy.within(self.limits(given))) if given else self
+
+    def _make_policy(self) -> None:
+        self.policy = registry.make_agent(self.settings.agent, self.spec).make_policy()
+        self.policy.set_weights(self.weights)
         self.variables = self.policy.variables
-        if config.num_simulations == 0:
+        if self.config.num_simulations == 0:
             self.policy = self.policy.without_search()
 
     def scenario(self, config: UseConfig, by_name: bool = True) -> tuple[str, str]:
@@ -118,10 +160,12 @@ def open_agent(config: LoadConfig) -> Snapshot:
     allowed = {"allow_imports": config.allow_imports}
     require_trust(saved["flags"], allowed, config.run_dir, plays=False)
     options = registry.config_type(agent := saved["flags"]["agent"]).options()
-    if config.num_simulations is not None and "eval_simulations" not in options:
-        raise UserError(
-            f"--num_simulations needs an agent that searches when it acts; this run is {agent}."
-        )
+    for flag in ("num_simulations", "milliseconds"):
+        if getattr(config, flag) is not None and "eval_simulations" not in options:
+            raise UserError(
+                f"--{flag} needs an agent that searches when it acts, such as lookahead or muzero; "
+                f"this run is {agent}."
+            )
     changed = {"eval_simulations": config.num_simulations} if config.num_simulations else {}
     settings = Settings.from_values(saved["flags"] | changed)
     if changed:

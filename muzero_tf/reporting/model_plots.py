@@ -9,7 +9,7 @@ import numpy as np
 
 from muzero_tf.reporting import figures
 
-_MOST_NODES = 40
+_MOST_NODES, _MOST_ENTRIES = 40, 24
 _CERTAIN = 0.95
 
 
@@ -61,6 +61,17 @@ class Beliefs(NamedTuple):
     values: np.ndarray
     imagined_rewards: np.ndarray
     imagined_values: np.ndarray
+
+
+class Trace(NamedTuple):
+    """One entry of the observation: what it was from a step on, and its forecast from the next."""
+
+    name: str
+    real: np.ndarray
+    mean: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    limits: list[float]
 
 
 def draw_tree(
@@ -166,4 +177,25 @@ def draw_beliefs(beliefs: Beliefs, at: int, title: str, path: Path) -> Path:
     above.set_title(figures.literal(title))
     below.set_xlabel("step of the episode")
     below.xaxis.get_major_locator().set_params(integer=True)
+    return figures.save(figure, path)
+
+
+def draw_forecasts(traces: list[Trace], at: int, title: str, path: Path) -> Path:
+    """A plot for each of the first entries."""
+    shown = traces[:_MOST_ENTRIES]
+    columns = min(len(shown), 3)
+    rows = -(-len(shown) // columns)
+    figure = figures.new_figure(max(3.4 * columns, 7), 1 + 2.2 * rows)
+    for place, trace in enumerate(shown, 1):
+        axes, steps = figure.add_subplot(rows, columns, place), at + np.arange(len(trace.real))
+        axes.fill_between(steps[1:], trace.low, trace.high, alpha=0.25, label="90% interval")
+        axes.plot(steps[1:], trace.mean, label="forecast")
+        axes.plot(steps, trace.real, "k.", label="real")
+        for limit in trace.limits:
+            axes.axhline(limit, color="tab:red", linestyle="--")
+        axes.set(title=figures.literal(trace.name), xlabel="step")
+        axes.xaxis.get_major_locator().set_params(integer=True)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    more = f"\n{len(shown)} of {len(traces)} entries" * (len(shown) < len(traces))
+    figure.suptitle(figures.literal(title + more), fontsize="medium")
     return figures.save(figure, path)

@@ -110,6 +110,14 @@ class Checkpoints:
                     with contextlib.suppress(DamagedArchive):
                         yield read_archive(path)
 
+    def read_table(self, name: str, table: Table) -> dict[str, Any]:
+        """Fills `table` with the newest whole rows, and returns their state. No file is changed."""
+        state = self.read_latest(("learner", "blocks", "tails"), warn=False)
+        stored = set(files.listed(self._directory / "blocks"))
+        missing = [path for path in self._blocks_of(state) if path not in stored]
+        Checkpoints(self._directory)._refill(name, table, state, missing, skip=True)
+        return state
+
     def save(self, state: Mapping[str, Any], tables: Mapping[str, Table], kept: int = 2) -> None:
         """Writes a complete state, and only then removes what it makes obsolete."""
         self._prepare(self._directory / "blocks")

@@ -12,7 +12,9 @@ from muzero_tf.agents.lookahead.networks import HORIZON, PLANS, UNPROVEN
 from muzero_tf.agents.lookahead.policy import LookaheadPolicy
 from muzero_tf.core import requirements
 from muzero_tf.core.contract import EnvAgent, Plans
+from muzero_tf.envs.limits import WHO_FORECASTS, Limits
 from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.errors import UserError
 from muzero_tf.networks.weights import Weights
 from muzero_tf.replay.buffer import replay_bytes
 
@@ -29,6 +31,10 @@ class Lookahead(EnvAgent):
         requirements.no_history_in_games(self.config, self.spec)
         requirements.image_unless(self.config, self.spec, network="mlp", augment_shift=0)
         requirements.shift_within_image(self.config.augment_shift, self.spec)
+        if Limits.of(self.spec, self.config.limits) and (
+            self.config.cell_values or not self.config.members
+        ):
+            raise UserError(f"--limits need a forecast of the observation. {WHO_FORECASTS}")
         if self.config.cell_values:
             board.check(self.config, self.spec)
 
@@ -39,7 +45,10 @@ class Lookahead(EnvAgent):
         return LookaheadLearner(self.config, self.spec, seed, strategy)
 
     def replay_bytes(self) -> int:
-        return replay_bytes(self.config.replay_capacity, replay_columns(self.spec))
+        return replay_bytes(self.config.replay_capacity, replay_columns(self.config, self.spec))
+
+    def logged_columns(self, actions: np.ndarray) -> dict[str, np.ndarray]:
+        return {"proposed": actions}
 
     def plans(self, weights: Weights) -> Plans | None:
         config = self.config

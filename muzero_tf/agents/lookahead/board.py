@@ -76,6 +76,10 @@ class BoardModel(keras.Layer):
         seen = tf.reshape(board, [-1, *now[0].shape[1:]]), *now[1:]
         return Outcome(seen, expanded(reward), tf.sigmoid(-ends))
 
+    def seen_ranges(self) -> list[tf.Tensor]:
+        ends = tf.reduce_min(self.cells.numbers), tf.reduce_max(self.cells.numbers), True
+        return [tf.fill([self.entries], x) for x in ends]
+
     def legal_logits(self, inputs: tf.Tensor) -> tf.Tensor:
         return self.legality(inputs)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from muzero_tf.config.options import option
 from muzero_tf.core.config import ReplayConfig
+from muzero_tf.envs import limits as observation_limits
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.survey import Survey
 
@@ -114,6 +115,12 @@ class LookaheadConfig(ReplayConfig):
         f"{', '.join(map(str, HORIZONS))} and the policy alone, and ships the best.",
         at_least=0,
         at_most=100,
+    )
+    limits: str = option(
+        "",
+        f"{observation_limits.HELP} Exploring does too.",
+        fixed=True,
+        read=observation_limits.read,
     )
     doubt: float = option(
         0.5, "What a line loses, in standard deviations of the members' views of it.", at_least=0

@@ -17,6 +17,7 @@ from muzero_tf.core.contract import Metrics
 from muzero_tf.core.learning.replay_learner import ReplayLearner, columns_for
 from muzero_tf.core.learning.train_step import Optimized, TrainStep, require_finite
 from muzero_tf.core.learning.transitions import gather_transitions
+from muzero_tf.envs.limits import Limits
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks.weights import Weights
 from muzero_tf.replay.buffer import Sample
@@ -26,9 +27,10 @@ from muzero_tf.replay.table import Column
 _MODEL_SPEED = 2.0  # The world model's targets stand still, so it can learn faster.
 
 
-def replay_columns(spec: EnvSpec) -> dict[str, Column]:
-    """Replay keeps nothing of how a move was chosen."""
-    return columns_for(spec, {"action": Column(spec.action_shape, spec.action_dtype)})
+def replay_columns(config: LookaheadConfig, spec: EnvSpec) -> dict[str, Column]:
+    """With limits, replay keeps the move that was `proposed` beside the one that was made."""
+    names = ["action", "proposed"] if Limits.of(spec, config.limits) else ["action"]
+    return columns_for(spec, dict.fromkeys(names, Column(spec.action_shape, spec.action_dtype)))
 
 
 class LookaheadLearner(ReplayLearner):
@@ -37,7 +39,7 @@ class LookaheadLearner(ReplayLearner):
     def __init__(
         self, config: LookaheadConfig, spec: EnvSpec, seed: int, strategy: tf.distribute.Strategy
     ) -> None:
-        super().__init__(config, replay_columns(spec), seed, strategy)
+        super().__init__(config, replay_columns(config, spec), seed, strategy)
         self._config = config
         with strategy.scope():
             # One stream for both, so that they start from the same weights.
@@ -77,6 +79,7 @@ class LookaheadLearner(ReplayLearner):
         columns, (now, following) = self.replay.table.columns, self.replay.follow(sample.ids, 1)[0]
         return Batch(
             steps=gather_transitions(self.replay, sample, self._config),
+            proposed=columns.get("proposed", columns["action"])[now],
             legal=columns["legal_actions"][now],
             reward=columns["reward"][now],
             goes_on=(~columns["terminated"][now]).astype(np.float32),

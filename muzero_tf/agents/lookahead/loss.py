@@ -30,6 +30,9 @@ class Batch(NamedTuple):
     """B steps. The critic learns from `--td_steps` of them on, and the models from each alone."""
 
     steps: Transitions
+    # `[B, ...]` the action before any limits replaced it. The critic takes them as part of the
+    # task, and so never values a move that is never made.
+    proposed: tf.Tensor
     legal: tf.Tensor  # `[B, A]` the step's mask.
     reward: tf.Tensor  # `[B]` what it paid.
     goes_on: tf.Tensor  # `[B]` 0 if it ended the episode, and else 1.
@@ -95,7 +98,7 @@ class Loss:
         if head.quantities:
             policy = head.gaussian(outputs)
             amounts = policy.sample(policy.training_noise(batch.seeds[0] + 1))
-        present = state, online.critic_actions(batch.steps.action[:, None])
+        present = state, online.critic_actions(batch.proposed[:, None])
         future = later, online.critic_actions(head.joined(categories, amounts)[:, None])
         if self._config.normalization == "batch":
             present = future = tuple(

@@ -84,7 +84,9 @@ class Rollouts:
             t: tf.Tensor, state: State, action: tf.Tensor, total: tf.Tensor, weight: tf.Tensor
         ) -> tuple:
             """`weight` is the discount so far, times the chance of going on."""
-            state, reward, goes_on = networks.step(state, action, self._luck_at(t, total))
+            state, reward, goes_on = networks.step(
+                state, action, luck_at(self._luck, t, total, self._members)
+            )
             choice, amounts = head.modes(state.policy)
             if offsets is not None:  # The last action is the policy's own, which the critic knows.
                 amounts += rows(offsets, t + 1) * tf.cast(t + 1 < horizon, tf.float32)
@@ -103,16 +105,6 @@ class Rollouts:
         _, state, action, total, weight = tf.while_loop(lambda t, *_: t < horizon, step, start)
         total += weight * networks.q_values(state.features, action[:, None])[:, 0]
         return tf.reduce_mean(tf.reshape(total, [self._members, -1, lines, self.draws]), 3)
-
-    def _luck_at(self, step: tf.Tensor, like: tf.Tensor) -> Luck:
-        """For each of the rows that `like` has. All lines get the same."""
-        copies = tf.shape(like)[0] // (self._members * self.draws)
-
-        def tiled(table: np.ndarray) -> tf.Tensor:
-            own = tf.reshape(tf.gather(table, step), [self._members, 1, -1])
-            return tf.reshape(tf.tile(own, [1, copies, 1]), [-1, table.shape[-1]])
-
-        return Luck(*map(tiled, self._luck))
 
 
 class Planner:
@@ -155,13 +147,13 @@ class Planner:
             gains = tf.where(usable, gains, _RULED_OUT)
             chosen = None
             if categories is not None:  # Offsets that suit other categories are not averaged in.
-                chosen = _picked(categories, tf.one_hot(tf.argmax(gains, 1), count))
+                chosen = picked(categories, tf.one_hot(tf.argmax(gains, 1), count))
                 differences = tf.reduce_sum(tf.abs(categories - chosen[:, None]), axis=2)
                 gains = tf.where(differences > 0, _RULED_OUT, gains)
             weights = _elite_weights(gains)
             centre = tf.reduce_sum(weights[:, :, None, None] * offsets, axis=1, keepdims=True)
         action = head.joined(chosen, tf.clip_by_value(own + centre[:, 0, 0], 0.0, 1.0))
-        return Lines(action, _picked(values, weights), first, values, usable)
+        return Lines(action, picked(values, weights), first, values, usable)
 
     def _first_choices(self, outputs: tf.Tensor) -> Choices:
         """Those of the L lines, which take the choices in turn."""
@@ -199,6 +191,17 @@ class Planner:
         return _best_line(first, values, gains, head.allows(root.policy, first))
 
 
+def luck_at(table: Luck, step: tf.Tensor, like: tf.Tensor, members: int) -> Luck:
+    """From `[steps, M * draws, entries]`, that of each of `like`'s rows. All lines share it."""
+    copies = tf.shape(like)[0] // table.uniform.shape[1]
+
+    def tiled(draws: np.ndarray) -> tf.Tensor:
+        own = tf.reshape(tf.gather(draws, step), [members, 1, -1])
+        return tf.reshape(tf.tile(own, [1, copies, 1]), [-1, draws.shape[-1]])
+
+    return Luck(*map(tiled, table))
+
+
 def _offsets(rng: np.random.Generator, steps: int, lines: int, quantities: int) -> np.ndarray:
     """`[rounds, lines, steps, quantities]`, in opposite pairs. The first two lines have none."""
     pairs = max(lines - 1, 0) // 2
@@ -223,10 +226,10 @@ def _elite_weights(gains: tf.Tensor) -> tf.Tensor:
 
 def _best_line(first: tf.Tensor, values: tf.Tensor, gains: tf.Tensor, usable: tf.Tensor) -> Lines:
     best = tf.one_hot(tf.argmax(tf.where(usable, gains, _RULED_OUT), 1), gains.shape[1])
-    return Lines(_picked(first, best), _picked(values, best), first, values, usable)
+    return Lines(picked(first, best), picked(values, best), first, values, usable)
 
 
-def _picked(by_line: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+def picked(by_line: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
     """The sum over the lines of `[B, L, ...]`, with `[B, L]` weights."""
     weights = tf.cast(weights, by_line.dtype)
     return tf.reduce_sum(by_line * (weights[..., None] if by_line.shape.rank > 2 else weights), 1)

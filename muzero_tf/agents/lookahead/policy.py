@@ -2,7 +2,8 @@
 
 import copy
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,14 @@ from muzero_tf import ops
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.lookahead.networks import HORIZON, PLANS, UNPROVEN, Networks, State
 from muzero_tf.agents.lookahead.planner import Planner
+from muzero_tf.agents.lookahead.shield import Shield
 from muzero_tf.compat.tracing import Compiled
 from muzero_tf.core.acting.history import Tensors
 from muzero_tf.core.acting.network_policy import NetworkPolicy, StepInputs
-from muzero_tf.core.contract import Decision, Player, Served
+from muzero_tf.core.contract import Decision, Player, Policy, Served
+from muzero_tf.envs import entries
 from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.limits import Limits
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks.weights import Weights
@@ -24,6 +28,9 @@ from muzero_tf.ops import hashing
 
 _BOLDNESS = (1.0, 0.125, 0.5, 4.0)  # Multiples of the temperature, for the rows in turn.
 _HELD_STEPS = 24
+_UPDATES_TO_TELL = (
+    200  # After these, the model is asked whether an exploring move keeps the limits.
+)
 _LAST_RANDOM_SHARE = 0.25  # Of `--random_move_share`.
 
 
@@ -46,11 +53,18 @@ class LookaheadPolicy(NetworkPolicy):
             False: Compiled(functools.partial(self._plan, horizon=0)),
             True: Compiled(self._plan),
         }
+        self._compiled_guard = Compiled(self._guard)
+        self.limits = Limits.of(spec, config.limits)
 
     @functools.cached_property
     def planner(self) -> Planner:
         """Its tables are made on first use."""
         return Planner(self.networks, self.config)
+
+    @functools.cached_property
+    def shield(self) -> Shield:
+        """Likewise."""
+        return Shield(self.networks, self.config, self.spec)
 
     def set_weights(self, weights: Weights) -> None:
         super().set_weights(weights)
@@ -69,6 +83,13 @@ class LookaheadPolicy(NetworkPolicy):
         alone.plans = False
         return alone
 
+    def within(self, limits: Limits | None) -> Policy:
+        if limits and (self.config.cell_values or not self.config.members):
+            return super().within(limits)  # It refuses.
+        other = copy.copy(self)
+        other.limits, other._sampler = limits, None
+        return other
+
     def step(
         self,
         observation: Observation,
@@ -78,34 +99,44 @@ class LookaheadPolicy(NetworkPolicy):
         *,
         explore: bool,
         env_steps: int = 0,
+        rows: np.ndarray | None = None,
     ) -> Decision:
-        seen = observation, legal_actions, memory
+        """Only these `rows` get a move that costs much, if any are named."""
+        seen, config = (observation, legal_actions, memory), self.config
+        rows = np.arange(len(legal_actions)) if rows is None else rows
         if explore or not self.plans:
-            return super().step(*seen, seed, explore=explore, env_steps=env_steps)
-        return self.plan_rows(np.arange(len(legal_actions)), *seen)
+            decision = super().step(*seen, seed, explore=explore, env_steps=env_steps)
+        else:
+            horizon = [np.int32(self.horizon)] if self.horizon else []
+            plan = self._compiled_plans[bool(horizon)]
+            decision = self._by_row(rows, seen, lambda row, *own: plan(*own, *horizon))
+        if not self.limits:
+            return decision
+        proposed, told = decision.action, env_steps - config.warmup_steps
+        if not explore or config.dataset or told >= _UPDATES_TO_TELL * config.steps_per_update:
+            guard = functools.partial(self._compiled_guard, self.limits)
+            decision = self._by_row(rows, seen, lambda row, *own: guard(proposed[row], *own))
+        breached = self.limits.breached(entries.flat(self.spec.leaves, observation))
+        replaced = (decision.action != proposed).reshape(len(proposed), -1).any(axis=1)
+        logged = {"actor/breach_share": breached, "actor/replaced_share": replaced}
+        return decision._replace(recorded={"proposed": proposed}, metrics=logged)
 
     def with_simulators(
         self, environments: Sequence[Environment | None], sample: bool = False
     ) -> Player:
         """A plan is costly, so none is made for an idle row."""
-        if self.plans and not sample and None in environments:
-            return _LiveRows(self, np.flatnonzero([each is not None for each in environments]))
-        return super().with_simulators(environments, sample)
+        if sample or None not in environments:
+            return super().with_simulators(environments, sample)
+        live = np.flatnonzero([each is not None for each in environments])
+        return SimpleNamespace(step=functools.partial(self.step, rows=live), forget=self.forget)
 
-    def plan_rows(
-        self,
-        rows: np.ndarray,
-        observation: Observation,
-        legal: np.ndarray,
-        memory: tuple[np.ndarray, ...],
-    ) -> Decision:
-        """Plans for these rows, one by one. One row's lines are a batch that keeps a core busy."""
-        horizon = [np.int32(self.horizon)] if self.horizon else []
-        action = np.zeros((len(legal), *self.spec.action_shape), self.spec.action_dtype)
-        after = tuple(x.copy() for x in memory)
+    def _by_row(self, rows: np.ndarray, seen: tuple, decide: Callable[..., Decision]) -> Decision:
+        """One row's lines are a batch that keeps a core busy. Other rows get no move of meaning."""
+        action = np.zeros((len(seen[1]), *self.spec.action_shape), self.spec.action_dtype)
+        after = tuple(x.copy() for x in seen[2])
         for row in rows[:, None]:
-            seen, past = (tuple(x[row] for x in part) for part in (observation, memory))
-            decision = self._compiled_plans[bool(horizon)](seen, legal[row], past, *horizon)
+            observation, memory = (tuple(x[row] for x in part) for part in seen[::2])
+            decision = decide(row, observation, seen[1][row], memory)
             for whole, new in zip(
                 (action, *after), (decision.action, *decision.memory), strict=True
             ):
@@ -133,6 +164,8 @@ class LookaheadPolicy(NetworkPolicy):
         return self._served(root, action)
 
     def _served(self, root: State, action: tf.Tensor) -> Served:
+        if self.limits:
+            action = self.shield.guard(root, action, self.limits)
         odds = None if self.spec.action_vector else tf.nn.softmax(root.policy)
         value = self._value(root.observation, None, root.memory)
         return Served(action, value, odds, root.memory_after(action))
@@ -142,6 +175,11 @@ class LookaheadPolicy(NetworkPolicy):
     ) -> Decision:
         root = self.networks.root(observation, legal, memory)
         action = self.planner.plan(root, horizon).action
+        return Decision(action, root.memory_after(action), {}, {})
+
+    def _guard(self, limits: Limits, proposed: tf.Tensor, *seen: Any) -> Decision:
+        root = self.networks.root(*seen)
+        action = self.shield.guard(root, proposed, limits)
         return Decision(action, root.memory_after(action), {}, {})
 
     def _step(self, inputs: StepInputs) -> Decision:
@@ -202,15 +240,3 @@ class LookaheadPolicy(NetworkPolicy):
             anything.sample(anything.training_noise(inputs.seed + 4)),
             tf.gather(categories, best, batch_dims=1),
         )
-
-
-class _LiveRows:
-    """Plans for some rows. The others get an action of no meaning."""
-
-    def __init__(self, policy: LookaheadPolicy, rows: np.ndarray) -> None:
-        self._policy, self._rows, self.forget = policy, rows, policy.forget
-
-    def step(
-        self, observation: Observation, legal_actions: np.ndarray, memory: tuple, *_: Any, **__: Any
-    ) -> Decision:
-        return self._policy.plan_rows(self._rows, observation, legal_actions, memory)

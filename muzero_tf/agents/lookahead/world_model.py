@@ -80,11 +80,32 @@ class WorldModel(keras.Layer):
         """The rows are shared out between the members, in equal runs. `action` is encoded."""
         outputs = _by_member(self.dynamics, tf.concat([inputs, action], axis=1))
         *by_leaf, reward, _, ends = tf.split(outputs, self._widths, axis=1)
-        entries = [leaf.entries for leaf in self.leaves]
-        lucks = map(Luck, *(tf.split(x, entries, axis=1) for x in luck))
-        parts = zip(self.leaves, by_leaf, now, lucks, strict=True)
+        parts = zip(self.leaves, by_leaf, now, self._by_leaf(luck), strict=True)
         observation = tuple(leaf.sample(*rest) for leaf, *rest in parts)
         return Outcome(observation, expanded(reward[:, 0]), tf.sigmoid(_GOES_ON - ends[:, 0]))
+
+    def reach(
+        self, inputs: tf.Tensor, action: tf.Tensor, now: Tensors, lucks: list[Luck]
+    ) -> list[tf.Tensor]:
+        """For each luck, `[N, entries]` next values, which may pass their range so far."""
+        outputs = _by_member(self.dynamics, tf.concat([inputs, action], axis=1))
+        parts = list(zip(self.leaves, tf.split(outputs, self._widths, axis=1), now, strict=False))
+        return [
+            tf.concat(
+                [
+                    leaf.reach(*rest, own)
+                    for (leaf, *rest), own in zip(parts, self._by_leaf(luck), strict=True)
+                ],
+                1,
+            )
+            for luck in lucks
+        ]
+
+    def seen_ranges(self) -> list[tf.Tensor]:
+        """`[entries]` each: the lowest and the highest so far, and whether all were whole."""
+        return [
+            tf.concat(x, 0) for x in zip(*(leaf.seen_range() for leaf in self.leaves), strict=True)
+        ]
 
     def legal_logits(self, inputs: tf.Tensor) -> tf.Tensor | None:
         """`[N, A]` of each action's being legal, with rows as in `step`. None if all always are."""
@@ -112,6 +133,10 @@ class WorldModel(keras.Layer):
         if (logits := self.legal_logits(inputs)) is not None:
             losses["mask"] = tf.reduce_sum(cross_entropy(tf.cast(legal, tf.float32), logits), 1)
         return losses
+
+    def _by_leaf(self, luck: Luck) -> list[Luck]:
+        entries = [leaf.entries for leaf in self.leaves]
+        return list(map(Luck, *(tf.split(x, entries, axis=1) for x in luck)))
 
     def _observe(self, observation: Tensors, continued: tf.Tensor) -> None:
         for leaf, values in zip(self.leaves, observation, strict=True):

@@ -1,6 +1,6 @@
 """Scores a policy on whole episodes, without the exploration of training."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -9,6 +9,7 @@ from muzero_tf import seeding
 from muzero_tf.core.contract import Acting, Evaluation, Policy, Scoring
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.opponents.players import Opponent
+from muzero_tf.envs.spaces import Observation
 from muzero_tf.envs.vector.batch import EnvBatch, stack, take
 from muzero_tf.envs.vector.episodes import Episodes
 
@@ -61,11 +62,13 @@ def play_episodes(
     opponent: Opponent | None = None,
     min_steps: int = 0,
     acting: Acting = "greedy",
+    watch: Callable[[Observation], None] | None = None,
 ) -> Scoring:
     """Plays `count` episodes of at most `max_steps` steps, and begins more until `min_steps`.
 
     Every episode that begins is played out. Taking the first to finish would favour short ones.
-    Against an opponent, each seed is played twice, once from each seat.
+    Against an opponent, each seed is played twice, once from each seat. `watch` is shown the
+    observations that each step leads to.
     """
     seats = 1 if opponent is None else 2
     seeds = np.repeat(
@@ -97,6 +100,8 @@ def play_episodes(
             memory, actions = choice.memory, choice.action[rows]
         outcome = episodes.step(actions, rows)
         env_steps += len(rows)
+        if watch:
+            watch(outcome.observation)
         over = outcome.terminated | outcome.truncated
         cut = ~over & (episodes.lengths[rows] >= max_steps)
         cut_short += int(cut.sum())

@@ -64,10 +64,18 @@ class Numbers(keras.Layer):
 
     def sample(self, outputs: tf.Tensor, now: tf.Tensor, luck: Luck) -> tf.Tensor:
         """`[N, *shape]` next values."""
+        x = tf.minimum(tf.maximum(self.reach(outputs, now, luck), self.low), self.high)
+        return tf.reshape(x, [-1, *self._shape])
+
+    def reach(self, outputs: tf.Tensor, now: tf.Tensor, luck: Luck) -> tf.Tensor:
+        """`[N, entries]` the same, which may here pass the range that they have had."""
         mean, raw_spread = tf.split(outputs, 2, axis=1)
-        change = self._unit() * (mean + tf.exp(_log_spread(raw_spread)) * luck.normal)
-        x = tf.minimum(tf.maximum(self._flat(now) + change, self.low), self.high)
-        return tf.reshape(tf.where(self.whole > 0.5, tf.round(x), x), [-1, *self._shape])
+        x = self._flat(now) + self._unit() * (mean + tf.exp(_log_spread(raw_spread)) * luck.normal)
+        return tf.where(self.whole > 0.5, tf.round(x), x)
+
+    def seen_range(self) -> tuple[tf.Tensor, ...]:
+        """`[entries]` each: the lowest and the highest so far, and whether all were whole."""
+        return self.low.value, self.high.value, self.whole > 0.5
 
     def loss(self, outputs: tf.Tensor, now: tf.Tensor, following: tf.Tensor) -> tf.Tensor:
         """`[N]`, summed over entries."""
@@ -101,6 +109,14 @@ class Categories(keras.Layer):
         """`[N, *shape]` next categories."""
         drawn = self._distribution(outputs, now).quantile(luck.uniform)
         return tf.reshape(drawn, [-1, *self._shape])
+
+    def reach(self, outputs: tf.Tensor, now: tf.Tensor, luck: Luck) -> tf.Tensor:
+        """`[N, entries]` the same, as floats."""
+        return tf.cast(self._distribution(outputs, now).quantile(luck.uniform), tf.float32)
+
+    def seen_range(self) -> tuple[tf.Tensor, ...]:
+        """As that of `Numbers`."""
+        return tf.zeros(self.entries), np.float32(self._sizes) - 1, tf.ones(self.entries, tf.bool)
 
     def loss(self, outputs: tf.Tensor, now: tf.Tensor, following: tf.Tensor) -> tf.Tensor:
         """`[N]` cross-entropies, summed over entries."""

@@ -1,7 +1,6 @@
 """What a lookahead agent expects of one state, beyond its move. All here takes a batch of one."""
 
-import itertools
-from collections.abc import Iterator
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +9,17 @@ import tensorflow as tf
 from muzero_tf.agents.lookahead.networks import State, imaginable
 from muzero_tf.agents.lookahead.planner import Lines
 from muzero_tf.agents.lookahead.policy import LookaheadPolicy
+from muzero_tf.agents.lookahead.shield import Shield, Ways
 from muzero_tf.compat.tracing import Compiled
 from muzero_tf.core.acting.history import Tensors, recall
 from muzero_tf.core.learning.next_values import Luck, stratified_luck
+from muzero_tf.envs import entries
+from muzero_tf.envs.limits import Limits
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.inference.acting.planning import LONGEST_LINE
 from muzero_tf.networks.value_heads import expanded
 
-_DRAWS = 16  # Futures that each member imagines.
+_DRAWS, _RISK_DRAWS = 16, 64  # Futures that each member imagines, for a mean and for a risk.
 _SURELY_LEGAL = 0.97  # The least chance that all of a line's moves are.
 
 
@@ -39,22 +41,57 @@ class Expected(NamedTuple):
     is_legal: float
 
 
-class Future:
-    """Several imagined futures of one state, which all take the same actions."""
+class Foreseen(NamedTuple):
+    """One step of a line, with the `[entries]` mean of where it leads."""
 
-    def __init__(self, foresight: "Foresight", observation: Observation, memory: tuple) -> None:
-        self._foresight, self._state = foresight, foresight.spread(observation, memory)
-        self._rng = np.random.default_rng(0)
+    action: np.ndarray
+    reward: float
+    observation: np.ndarray
+
+
+class Way(NamedTuple):
+    """How to go on within limits: by holding an action, or if that is None by the policy."""
+
+    held: np.ndarray | None
+    steps: int
+    risk: float
+
+
+class Future:
+    """Imagined futures of one state, `draws` for each member, which all take the same actions."""
+
+    def __init__(
+        self, foresight: "Foresight", observation: Observation, memory: tuple, draws: int = _DRAWS
+    ) -> None:
+        self._foresight, self._steps = foresight, 0
+        self._copies = max(foresight.policy.config.members * draws, 1)
+        root = foresight.root(observation, memory)
+        self._state = tf.nest.map_structure(lambda x: np.repeat(x, self._copies, axis=0), root)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """`[futures, entries]` where they have got to."""
+        return entries.flat(self._foresight.policy.spec.leaves, self._state.observation)
+
+    @property
+    def mean(self) -> np.ndarray:
+        """`[entries]` their mean, or for a category the commonest."""
+        rows, leaves = self.rows, self._foresight.policy.spec.leaves
+        mean = rows.mean(axis=0, dtype=float)
+        for leaf, span in zip(leaves, entries.spans(leaves), strict=True):
+            if leaf.sizes:
+                mean[span] = [np.bincount(x).argmax() for x in rows[:, span].T.astype(int)]
+        return mean
 
     def step(self, action: np.ndarray) -> Expected:
         """Takes one action, without a batch axis."""
-        policy = self._foresight.policy
-        model, copies = policy.networks.world_model, len(self._state.features)
-        luck = stratified_luck(self._rng, 1, copies, model.entries if model else 0)
-        actions = np.repeat(np.asarray(action, policy.spec.action_dtype)[None], copies, axis=0)
-        self._state, found = self._foresight.advance(
-            self._state, actions, Luck(*(x[0] for x in luck))
+        policy, model = self._foresight.policy, self._foresight.policy.networks.world_model
+        luck = _luck(self._steps, self._copies, model.entries if model else 0)
+        actions = np.repeat(
+            np.asarray(action, policy.spec.action_dtype)[None], self._copies, axis=0
         )
+        self._state, found = self._foresight.advance(self._state, actions, luck)
+        self._steps += 1
         return Expected(
             float(found.reward) + policy.config.reward_offset,
             float(found.goes_on),
@@ -69,7 +106,8 @@ class Foresight:
 
     def __init__(self, policy: LookaheadPolicy) -> None:
         self.policy, self._networks = policy, policy.networks
-        self.spread, self.advance = Compiled(self._spread), Compiled(self._advance)
+        self.root, self.advance = Compiled(self._root), Compiled(self._advance)
+        self._compiled_ways = Compiled(self._ways)
         self._compiled_lines, self._compiled_q = Compiled(self._lines), Compiled(self._q_values)
 
     def lines(self, observation: Observation, legal: np.ndarray, memory: tuple) -> Lines:
@@ -82,25 +120,59 @@ class Foresight:
 
     def q_values(self, observation: Observation, memory: tuple) -> np.ndarray:
         """`[A]` the critic's, for every Discrete action."""
-        return self._compiled_q(observation, memory)[0].astype(float) + self.policy.value_offset
+        actions = np.arange(self.policy.spec.num_actions, dtype=np.int32)
+        return (
+            self._compiled_q(observation, memory, actions).astype(float) + self.policy.value_offset
+        )
+
+    def q_of(self, observation: Observation, memory: tuple, action: np.ndarray) -> float:
+        """The critic's, for one action."""
+        return (
+            float(self._compiled_q(observation, memory, action[None])[0]) + self.policy.value_offset
+        )
 
     def line(
-        self, observation: Observation, memory: tuple, action: np.ndarray
-    ) -> list[tuple[np.ndarray, float]]:
-        """That action and then the policy's, with their rewards.
+        self, observation: Observation, memory: tuple, action: np.ndarray, way: Way | None = None
+    ) -> list[Foreseen]:
+        """That action and then the policy's, or those of a way to keep limits.
 
         It stops where the episode has probably ended, or where a move may be illegal.
         """
+        future, goes_on, is_legal, line = (
+            Future(self, observation, memory),
+            1.0,
+            1.0,
+            list[Foreseen](),
+        )
+        longest = way.steps if way else LONGEST_LINE
+        while goes_on >= 0.5 and is_legal >= _SURELY_LEGAL and len(line) < longest:
+            expected = future.step(action)
+            line.append(Foreseen(action, expected.reward, future.mean))
+            goes_on, is_legal = goes_on * expected.goes_on, is_legal * expected.is_legal
+            action = expected.action
+            if way and way.held is not None:
+                # The model vouches only for the policy's own move's being legal.
+                action, is_legal = way.held, is_legal * (not self.policy.spec.masked)
+        return line
 
-        def steps(action: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
-            future, goes_on, is_legal = Future(self, observation, memory), 1.0, 1.0
-            while goes_on >= 0.5 and is_legal >= _SURELY_LEGAL:
-                expected = future.step(action)
-                yield action, expected.reward
-                goes_on, is_legal = goes_on * expected.goes_on, is_legal * expected.is_legal
-                action = expected.action
+    def safest_way(
+        self, observation: Observation, memory: tuple, action: np.ndarray, limits: Limits
+    ) -> Way:
+        """Of the ways to go on from that action, the least risky. Among equals, the best."""
+        ways = Ways(*(x[0, 0] for x in self._compiled_ways(observation, memory, action, limits)))
+        best = np.lexsort((-ways.value, ways.shortfall, ways.risk))[0]
+        held = self._shield.escapes[best - 1] if best else None
+        return Way(held, self._shield.horizon, float(ways.risk[best]))
 
-        return list(itertools.islice(steps(action), LONGEST_LINE))
+    @functools.cached_property
+    def _shield(self) -> Shield:
+        return Shield(self._networks, self.policy.config, self.policy.spec, _RISK_DRAWS)
+
+    def _ways(
+        self, observation: Tensors, memory: Tensors, action: tf.Tensor, limits: Limits
+    ) -> Ways:
+        root = self._networks.root(observation, None, memory)
+        return self._shield.play(root, action[None, None], limits)
 
     def _lines(self, observation: Tensors, legal: tf.Tensor, memory: Tensors) -> Lines:
         policy, root = self.policy, self._networks.root(observation, legal, memory)
@@ -109,13 +181,12 @@ class Foresight:
             return lines
         return lines._replace(action=lines.first_actions[:, 0], value=lines.values[:, 0])
 
-    def _q_values(self, observation: Tensors, memory: Tensors) -> tf.Tensor:
+    def _q_values(self, observation: Tensors, memory: Tensors, actions: tf.Tensor) -> tf.Tensor:
         root = self._networks.root(observation, None, memory)
-        return self._networks.q_values(root.features, tf.range(self.policy.spec.num_actions)[None])
+        return self._networks.q_values(root.features, actions[None])[0]
 
-    def _spread(self, observation: Tensors, memory: Tensors) -> State:
-        copies = max(self.policy.config.members * _DRAWS, 1)
-        return imaginable(self._networks.root(observation, None, memory), copies)
+    def _root(self, observation: Tensors, memory: Tensors) -> State:
+        return imaginable(self._networks.root(observation, None, memory), 1)
 
     def _advance(self, state: State, action: tf.Tensor, luck: Luck) -> tuple[State, Expected]:
         networks, head = self._networks, self._networks.head
@@ -135,3 +206,8 @@ class Foresight:
             is_legal = tf.reduce_prod(tf.gather(odds[0], chosen))
         reward, goes_on, value = map(tf.reduce_mean, (reward, goes_on, networks.value(state)))
         return state, Expected(reward, goes_on, value, head.mode(outputs)[0], is_legal)
+
+
+@functools.lru_cache(maxsize=64)
+def _luck(step: int, futures: int, size: int) -> Luck:
+    return Luck(*(x[0] for x in stratified_luck(np.random.default_rng(step), 1, futures, size)))

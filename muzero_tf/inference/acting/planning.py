@@ -35,6 +35,8 @@ class Plan:
         q_values: `[A]` likewise. An action with no visit has the model's estimate, and an illegal
             one -inf.
         line: `action`, and then the likeliest steps up to the predicted end, 10 at most.
+        observations: with a world model, the mean one after each step of the line. Else None.
+        risk: the chance that the line breaks a limit. It is 0 if there are none.
     """
 
     action: Any
@@ -42,6 +44,8 @@ class Plan:
     visit_counts: np.ndarray | None
     q_values: np.ndarray | None
     line: list[PlannedStep]
+    observations: list[Any] | None = None
+    risk: float = 0.0
 
 
 class Planner:
@@ -56,8 +60,10 @@ class Planner:
         self._root = Compiled(lambda *seen: self._model.initial_inference(recall(*seen)).state)
         self._compiled_q, self._compiled_step = Compiled(self._q_values), Compiled(self._step)
 
-    def plan(self, observation: Observation, legal: np.ndarray, memory: tuple) -> Plan:
-        """Takes a batch of one."""
+    def plan(
+        self, observation: Observation, legal: np.ndarray, memory: tuple, limits: None
+    ) -> Plan:
+        """Takes a batch of one. Its model keeps no limits."""
         policy, state = self._policy, self._root(observation, memory)
         decision = policy.step(observation, legal, memory, seeding.greedy_seed(), explore=False)
         assert decision.analysis is not None

@@ -1,14 +1,15 @@
 """`export`: writes a saved agent in one of three formats, and says what it wrote."""
 
-import copy
 import dataclasses
 import logging
+import tempfile
 from pathlib import Path
 from typing import Any
 
 from muzero_tf import files
 from muzero_tf.core.contract import Policy
 from muzero_tf.errors import EnvironmentCrash, UserError
+from muzero_tf.inference import budget
 from muzero_tf.inference.config import EvaluateConfig, ExportConfig
 from muzero_tf.inference.exporting import converting, saved_model, serving
 from muzero_tf.inference.scoring import scoring
@@ -22,9 +23,9 @@ def export(config: ExportConfig, snapshot: Snapshot) -> dict[str, Any]:
     output = _output(config)
     with files.explaining("written", f"--output={output}"):
         if isinstance(snapshot, EnvSnapshot):
-            written = _export_policy(config, snapshot, output)
-        elif config.sample:
-            raise UserError("--sample needs an agent that plays an environment.")
+            written = _export_within_budget(config, snapshot.within(config.limits), output)
+        elif config.sample or config.limits:
+            raise UserError("--sample or --limits needs an agent that plays an environment.")
         elif config.xla or config.format != "saved_model":
             flag = "xla" if config.xla else f"format={config.format}"
             raise UserError(
@@ -55,6 +56,26 @@ def _output(config: ExportConfig) -> Path:
     return given if config.output else given / "export"
 
 
+def _export_within_budget(
+    config: ExportConfig, snapshot: EnvSnapshot, output: Path
+) -> dict[str, Any]:
+    """With --milliseconds, each size of plan is written aside and timed in its own runtime."""
+    if not config.milliseconds:
+        return _export_policy(config, snapshot, output)
+    if not config.search:
+        raise UserError("--milliseconds chooses a plan, and --nosearch exports none. Give one.")
+
+    def time_of(simulations: int) -> float:
+        with tempfile.TemporaryDirectory(prefix="export-") as folder:
+            aside = Path(folder, output.name)
+            written = _export_policy(config, snapshot.with_simulations(simulations), aside)
+        return written["milliseconds"]["1"]
+
+    chosen = budget.largest_plan(config.milliseconds, time_of)
+    written = _export_policy(config, snapshot.with_simulations(chosen), output)
+    return written | {"num_simulations": chosen}
+
+
 def _export_policy(config: ExportConfig, snapshot: EnvSnapshot, output: Path) -> dict[str, Any]:
     policy = snapshot.policy if config.search else snapshot.policy.without_search()
     if policy.needs_simulator:
@@ -83,6 +104,7 @@ def _export_policy(config: ExportConfig, snapshot: EnvSnapshot, output: Path) ->
                 "may play worse."
             ) from None
     written["names"] = serving.names_by_key(snapshot.spec)
+    written["limits"] = list(serving.limit_inputs(policy.limits, snapshot.spec))
     if is_alone or policy is not snapshot.policy:
         scores = _scores(config, snapshot, policy) if config.episodes and not is_alone else None
         written |= {"search_left_out": True, "scores": scores}
@@ -92,8 +114,7 @@ def _export_policy(config: ExportConfig, snapshot: EnvSnapshot, output: Path) ->
 def _scores(config: ExportConfig, snapshot: EnvSnapshot, alone: Policy) -> dict[str, Any] | None:
     """Those of the agent and of its policy alone, on the same episodes."""
     flags = EvaluateConfig.beside(config, episodes=config.episodes, sample=config.sample)
-    unaided = copy.copy(snapshot)
-    unaided.policy = alone
+    unaided = snapshot.with_policy(alone)
     try:
         results = {"search": snapshot, "policy": unaided}.items()
         scored = {

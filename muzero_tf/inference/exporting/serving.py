@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ import tensorflow as tf
 
 from muzero_tf import seeding
 from muzero_tf.core.contract import Policy, Signature
+from muzero_tf.envs import entries
 from muzero_tf.envs.actions import Part
+from muzero_tf.envs.limits import UNBOUNDED, Limits
 from muzero_tf.envs.spaces import Leaf, Observation, name_of
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.ops import portable
@@ -33,7 +35,11 @@ def policy_signature(policy: Policy, spec: EnvSpec, sample: bool = False) -> Sig
     states = {f"state_{n}": i for n, i in enumerate(np.flatnonzero([x.size for x in initial]))}
     example |= {name: np.zeros_like(initial[i]) for name, i in states.items()}
 
+    example |= (bounds := limit_inputs(policy.limits, spec))
+
     def act(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        given = {name: inputs.pop(name) for name in bounds}
+        acting = policy.within(_limits(leaves, given)) if given else policy
         floats = {name: x for name, x in inputs.items() if x.dtype.is_floating}
         inputs |= {name: _finite_or(x, 0.0) for name, x in floats.items()}
         observation = tuple(_encoded(leaf, inputs[name]) for name, leaf in leaves.items())
@@ -46,9 +52,9 @@ def policy_signature(policy: Policy, spec: EnvSpec, sample: bool = False) -> Sig
             memory[i] = inputs[name] + initial[i]
         seen = observation, legal, tuple(memory)
         if sample:
-            served = policy.sample(*seen, inputs["noise"])
+            served = acting.sample(*seen, inputs["noise"])
         else:
-            served = policy.serve(*seen, tf.constant(seeding.greedy_seed()))
+            served = acting.serve(*seen, tf.constant(seeding.greedy_seed()))
         value = served.value + policy.value_offset
         for x in floats.values():
             value = tf.where(tf.reduce_min(_rows(_is_finite(x)), 1) > 0, value, np.float32(np.nan))
@@ -63,6 +69,35 @@ def policy_signature(policy: Policy, spec: EnvSpec, sample: bool = False) -> Sig
         name: tf.TensorSpec((None, *x.shape[1:]), x.dtype, name) for name, x in example.items()
     }
     return Signature(act, specs, example)
+
+
+def limit_inputs(limits: Limits | None, spec: EnvSpec) -> dict[str, np.ndarray]:
+    """A batch of one in the user's units, of the lows and highs of each leaf that has any."""
+    inputs = {}
+    parts = zip(input_names(spec.leaves), spec.leaves, entries.spans(spec.leaves), strict=True)
+    for name, leaf, span in parts if limits else ():
+        sides = np.array(limits)[:, 0, span]
+        if (np.abs(sides) < UNBOUNDED / 2).any():
+            kind = np.float32 if leaf.origins is None else np.float64
+            low, high = (sides + entries.offsets([leaf])).reshape(2, 1, *leaf.shape).astype(kind)
+            inputs |= {f"low_{name}": low, f"high_{name}": high}
+    return inputs
+
+
+def _limits(leaves: Mapping[str, Leaf], inputs: Mapping[str, tf.Tensor]) -> Limits:
+    """The inverse, in the graph. A bound that is not finite is none."""
+    size, sides = tf.shape(next(iter(inputs.values())))[0], []
+    for side, none in (("low", -UNBOUNDED), ("high", UNBOUNDED)):
+        parts = []
+        for name, leaf in leaves.items():
+            offsets = entries.offsets([leaf])
+            if (given := inputs.get(f"{side}_{name}")) is None:
+                parts.append(tf.fill([size, len(offsets)], none))
+            else:
+                rows = tf.reshape(given, [-1, len(offsets)]) - offsets.astype(given.dtype.name)
+                parts.append(_finite_or(tf.cast(rows, tf.float32), none))
+        sides.append(tf.concat(parts, axis=1))
+    return Limits(*sides)
 
 
 def requests(

@@ -17,6 +17,7 @@ from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.vector.batch import SerialBatch
 from muzero_tf.envs.vector.recording import Recording, RecordingBatch
 from muzero_tf.errors import UserError
+from muzero_tf.inference.acting.experience import Experience
 from muzero_tf.inference.config import EvaluateConfig
 from muzero_tf.inference.scoring import explanation, lookahead_explanation
 from muzero_tf.inference.scoring.search_tree import search_tree
@@ -108,7 +109,7 @@ def _explain(
         return f"action {np.array2string(decoded, precision=2, threshold=3, edgeitems=1)}"
 
     folder = files.local_path("explain", config.explain)
-    return [
+    paths = [
         model_plots.draw_tree(
             root, chosen, name_action, f"{env}: the search at step {at}", folder / "tree.png"
         ),
@@ -116,3 +117,9 @@ def _explain(
             beliefs, at, f"{env}: the model against one episode", folder / "model.png"
         ),
     ]
+    if isinstance(policy, LookaheadPolicy) and snapshot.has_forecasts:
+        replay = Experience(snapshot).needed_for("--explain")
+        traces = lookahead_explanation.forecasts(policy, replay, episode, at)
+        title = f"{env}: the forecast at step {at}, given the actions that followed"
+        paths.append(model_plots.draw_forecasts(traces, at, title, folder / "forecast.png"))
+    return paths

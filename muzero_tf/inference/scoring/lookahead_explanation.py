@@ -3,10 +3,14 @@
 import numpy as np
 
 from muzero_tf.agents.lookahead.policy import LookaheadPolicy
+from muzero_tf.envs import entries
+from muzero_tf.envs.limits import UNBOUNDED
 from muzero_tf.envs.vector.recording import Recording
+from muzero_tf.inference.acting.forecast import Forecaster
 from muzero_tf.inference.acting.foresight import Foresight, Future
 from muzero_tf.inference.scoring import explanation
-from muzero_tf.reporting.model_plots import Beliefs, TreeNode
+from muzero_tf.replay.buffer import ReplayBuffer
+from muzero_tf.reporting.model_plots import Beliefs, Trace, TreeNode
 
 _MOST_LINES = 12
 
@@ -15,12 +19,7 @@ def explain(
     policy: LookaheadPolicy, episode: Recording, at: int
 ) -> tuple[TreeNode, np.ndarray, Beliefs]:
     """The plan at step `at` as a tree, its move, and the model against the episode."""
-    foresight, seen = Foresight(policy), []
-    histories = explanation.histories(episode, policy.initial_memory(1))
-    for state, history in zip(episode.states, histories, strict=True):
-        past = (*(x[:, :-1] for x in history.frames), history.actions) * bool(policy.config.history)
-        observation = tuple(x[None] for x in state.observation)
-        seen.append((observation, state.legal_actions[None], tuple(map(np.asarray, past))))
+    foresight, seen = Foresight(policy), _seen(policy, episode)
     values = np.array([policy.value(*each)[0] for each in seen])
     predicted = [
         Future(foresight, observation, memory).step(action).reward
@@ -37,6 +36,36 @@ def explain(
         episode, policy.config.discount, np.array(predicted), values, imagined
     )
     return *_tree(foresight, *seen[at], float(values[at])), beliefs
+
+
+def forecasts(
+    policy: LookaheadPolicy, replay: ReplayBuffer, episode: Recording, at: int
+) -> list[Trace]:
+    """Each entry's forecast from step `at`, beside what happened. Those with limits come first."""
+    leaves, (observation, _, memory) = policy.spec.leaves, _seen(policy, episode)[at]
+    actions = np.array(episode.actions[at : at + explanation.IMAGINED_STEPS])
+    bands = Forecaster(Foresight(policy), replay).bands(observation, memory, actions)
+    states = episode.states[at : at + len(actions) + 1]
+    real = np.concatenate([entries.flat(leaves, state.observation) for state in states])
+    bounds = np.array(policy.limits)[:, 0] if policy.limits else np.full((2, real.shape[1]), np.inf)
+    names = [name for leaf in policy.spec.own_leaves for name in entries.names(leaf)]
+    offsets, traces = entries.offsets(leaves), []
+    for i, name in enumerate(names):
+        series = (x[:, i] + offsets[i] for x in (real, bands.mean, bands.low, bands.high))
+        limits = [x + offsets[i] for x in bounds[:, i] if abs(x) < UNBOUNDED / 2]
+        traces.append(Trace(name, *series, limits))
+    return sorted(traces, key=lambda trace: not trace.limits)
+
+
+def _seen(policy: LookaheadPolicy, episode: Recording) -> list[tuple]:
+    """Each state's observation, mask and memory, as batches of one."""
+    seen = []
+    histories = explanation.histories(episode, policy.initial_memory(1))
+    for state, history in zip(episode.states, histories, strict=True):
+        past = (*(x[:, :-1] for x in history.frames), history.actions) * bool(policy.config.history)
+        observation = tuple(x[None] for x in state.observation)
+        seen.append((observation, state.legal_actions[None], tuple(map(np.asarray, past))))
+    return seen
 
 
 def _tree(
@@ -56,7 +85,7 @@ def _tree(
         return parent.children.setdefault(action.tobytes(), node)
 
     node, q = root, lines.value
-    for action, reward in foresight.line(observation, memory, lines.action)[
+    for action, reward, _ in foresight.line(observation, memory, lines.action)[
         : max(policy.horizon, 1)
     ]:
         node = add(node, action, reward, q)

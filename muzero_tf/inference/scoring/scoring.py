@@ -23,8 +23,10 @@ from muzero_tf.envs.simulators.audit import audit
 from muzero_tf.envs.vector.batching import make_batch
 from muzero_tf.envs.vector.recording import RecordingBatch
 from muzero_tf.errors import UserError
+from muzero_tf.inference.budget import within_budget
 from muzero_tf.inference.config import EvaluateConfig, LoadConfig
 from muzero_tf.inference.scoring import inspection
+from muzero_tf.inference.scoring.states_met import StatesMet
 from muzero_tf.inference.snapshot import EnvSnapshot, Snapshot, TaskSnapshot, open_snapshot
 from muzero_tf.training.setup import memory, sizes
 
@@ -45,7 +47,9 @@ def score(config: EvaluateConfig, snapshot: Snapshot, env: Any = None) -> dict[s
     if isinstance(snapshot, EnvSnapshot):
         seconds = config.env_timeout_seconds or snapshot.settings.run.env_timeout_seconds
         with watchdog.watching(Limits(seconds)):
-            returns, details = _play(snapshot, config, rng, env)
+            returns, details = _play(
+                within_budget(snapshot.within(config.limits)), config, rng, env
+            )
     elif env is None:
         returns, details = _solve(snapshot, config, rng)
     else:
@@ -71,7 +75,7 @@ def _solve(
 ) -> tuple[list[float], dict[str, Any]]:
     _refuse(config, snapshot, "env", "env_kwargs", "opponent", "opening_moves", "video", "explain")
     _refuse(config, snapshot, "eval_env_kwargs", "sample", "info_metrics", "record", "render")
-    _refuse(config, snapshot, "max_episode_steps")
+    _refuse(config, snapshot, "max_episode_steps", "limits")
     objects = config.nodes or _NODES, config.people or _PEOPLE
     returns, tasks = snapshot.solver.report(config.tasks, config.episodes, *objects, rng)
     return returns, {"cut_short": 0, "env": snapshot.settings.run.agent, "tasks": tasks}
@@ -121,7 +125,8 @@ def _play(
             )
         )
         envs = RecordingBatch(batch) if config.record else batch
-        match = (config.episodes, limit, rng, opponent, 0, config.acting)
+        met = StatesMet(snapshot)
+        match = (config.episodes, limit, rng, opponent, 0, config.acting, met.watch)
         evaluation = evaluator.finish(evaluator.play_episodes(snapshot.policy, envs, *match))
     if recording and isinstance(envs, RecordingBatch):
         with contextlib.closing(Environment(source, spec)) as one:
@@ -138,6 +143,7 @@ def _play(
         written.append(str(recording))
 
     details: dict[str, Any] = {"cut_short": evaluation.cut_short, "env": source.name}
+    details |= met.shares()
     details |= {"files": written} if written else {}
     details |= {"info": _summed_up(metrics, evaluation.figures)} if metrics else {}
     if opponent is not None:

@@ -100,7 +100,10 @@ class WarmStart:
         except UserError as error:
             raise UserError(f"--init_from={self.folder} does not fit. {error}") from None
         pairs = zip(self.spec.leaves, found.leaves, strict=True)
-        leaves = tuple(dataclasses.replace(old, origin=new.origin) for old, new in pairs)
+        leaves = tuple(
+            dataclasses.replace(old, origin=new.origin, low=new.low, high=new.high)
+            for old, new in pairs
+        )
         vector, old_vector = found.action_vector, self.spec.action_vector
         if vector and old_vector and action_range.are_alike(vector, old_vector):
             vector = old_vector

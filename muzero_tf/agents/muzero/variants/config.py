@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from muzero_tf.agents.muzero.config import PaperConfig, Sizes
 from muzero_tf.config.options import option
 from muzero_tf.core import requirements
+from muzero_tf.envs import limits as observation_limits
 from muzero_tf.envs.adapters import openspiel
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.survey import Survey
@@ -136,6 +137,12 @@ class MuZeroConfig(PaperConfig):
         at_least=0,
         at_most=1,
     )
+    limits: str = option(
+        "",
+        f"{observation_limits.HELP} Exploring does too.",
+        fixed=True,
+        read=observation_limits.read,
+    )
 
     def make_layers(self, sizes: Sizes) -> "Mapping[str, keras.Layer]":
         """A subclass's new layers, by name. They are trained and saved with the others.
@@ -164,6 +171,11 @@ class MuZeroConfig(PaperConfig):
         requirements.no_history_in_games(self, spec)
         requirements.image_unless(self, spec, network="mlp", augment_shift=0, augment_intensity=0)
         requirements.shift_within_image(self.augment_shift, spec)
+        if observation_limits.Limits.of(spec, self.limits) and (
+            spec.two_player or not self.plans_with_simulator
+        ):
+            who = observation_limits.WHO_FORECASTS
+            raise UserError(f"--limits need one player, and a forecast of the observation. {who}")
         reads_back = self.reconstruction_weight and not self.plans_with_simulator
         if reads_back and self.planar and spec.is_downsampled:
             raise UserError("--reconstruction_weight must be 0 for an image that is downsampled.")

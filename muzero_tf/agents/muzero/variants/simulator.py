@@ -1,5 +1,6 @@
 """AlphaZero (Silver et al., 2018): the environment is the model, so only h and f are learned."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,9 +15,11 @@ from muzero_tf.agents.muzero.variants.config import MuZeroConfig
 from muzero_tf.agents.muzero.variants.sampled import SampledPlanner
 from muzero_tf.compat.tracing import Compiled
 from muzero_tf.core.acting.history import Tensors, recall
+from muzero_tf.core.acting.simulated_shield import Tried, guard
 from muzero_tf.core.acting.true_model import Arrays, Seen, SimulatedModel
-from muzero_tf.core.contract import Decision, Player
+from muzero_tf.core.contract import Decision, Player, Policy
 from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.limits import Limits
 from muzero_tf.envs.simulators.choice import make_simulator
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.errors import UserError
@@ -38,12 +41,25 @@ class SimulatorPolicy(MuZeroPolicy):
     def __init__(self, *parts: Any) -> None:
         super().__init__(*parts)
         self._network = Network(self)
+        self.limits = Limits.of(self.spec, vars(self.config)["limits"])
+
+    def within(self, limits: Limits | None) -> Policy:
+        if limits and (self.spec.two_player or not self.needs_simulator):
+            raise UserError("limits need one player, and the search of the simulator.")
+        other = copy.copy(self)
+        other.limits = limits
+        return other
+
+    def without_search(self) -> Policy:
+        if self.limits:
+            raise UserError("This agent keeps its limits only by searching the simulator.")
+        return super().without_search()
 
     def with_simulators(
         self, environments: Sequence[Environment | None], sample: bool = False
     ) -> Player:
         if self.needs_simulator:
-            return SimulatorPlayer(self._network, environments, sample)
+            return SimulatorPlayer(self._network, environments, sample, self.limits)
         return super().with_simulators(environments, sample)
 
 
@@ -88,15 +104,21 @@ class SimulatorPlayer:
 
     Attributes:
         search: holds the trees of the last step.
+        guarded: with limits, how the last move fared in copies.
     """
 
     def __init__(
-        self, network: Network, environments: Sequence[Environment | None], sample: bool = False
+        self,
+        network: Network,
+        environments: Sequence[Environment | None],
+        sample: bool,
+        limits: Limits | None,
     ) -> None:
         config = network.policy.config
         assert isinstance(config, MuZeroConfig)
         self._policy, self._simulator = network.policy, network.simulator
-        self._config, self._sample = config, sample
+        self._config, self._sample, self._limits = config, sample, limits
+        self.guarded: Tried | None = None
         self._rows = np.flatnonzero([each is not None for each in environments])
         self._environments = [each for each in environments if each is not None]
         if not self._environments:
@@ -138,22 +160,23 @@ class SimulatorPlayer:
             roots = self._model.roots(states, every.take(self._rows), to_play)
             roots = roots._replace(evaluated=self._with_uniform_prior(roots.evaluated))
             result = self.search.run(roots, self._rule(rng, explore, boldness), simulations)
-        chosen, (logits, _, candidates), weights = (
-            result.action,
-            roots.evaluated,
-            result.action_weights,
-        )
-        if not spec.action_vector:
-            drawn = rules.best(rng.random(logits.shape), logits > -np.inf)
-            is_random = rng.random(len(chosen)) < boldness * config.random_move_share
-            chosen = np.where(is_random, drawn, chosen)
-        if self._sample:
-            chosen = np.argmax(weights / rng.exponential(size=weights.shape), 1)
+            (logits, _, candidates), weights = roots.evaluated, result.action_weights
+            chosen = self._chosen(result.action, logits, weights, boldness, rng)
+            moves = candidates[np.arange(len(chosen)), chosen]
+            for row, state in enumerate(states if self._limits else ()):
+                best_first = np.argsort(-weights[row], kind="stable")
+                others = candidates[row, best_first[logits[row, best_first] > -np.inf]]
+                ranked = [moves[row], *others]
+                legal = legal_actions[self._rows[row]]
+                self.guarded = guard(
+                    self._simulator, spec, state, legal, ranked, self._limits, roots.seeds[row]
+                )
+                moves[row] = self.guarded.action
         # A kept node has sampled actions of its own, which replay would not know of.
-        self._played = chosen.copy() if explore and not spec.action_vector else None
+        self._played = moves.copy() if explore and not spec.action_vector else None
 
         actions = np.zeros((len(legal_actions), *spec.action_shape), spec.action_dtype)
-        actions[self._rows] = candidates[np.arange(len(chosen)), chosen]
+        actions[self._rows] = moves
         value = (result.value - self._policy.value_offset).astype(np.float32)
         recorded = {"policy": weights, "search_value": value}
         if spec.action_vector:
@@ -166,6 +189,20 @@ class SimulatorPlayer:
             "actor/root_visits": visits,
         }
         return Decision(actions, every.memory_after(actions), recorded, logged, result)
+
+    def _chosen(
+        self,
+        best: np.ndarray,
+        logits: np.ndarray,
+        weights: np.ndarray,
+        boldness: float,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        if not self._policy.spec.action_vector:
+            drawn = rules.best(rng.random(logits.shape), logits > -np.inf)
+            is_random = rng.random(len(best)) < boldness * self._config.random_move_share
+            best = np.where(is_random, drawn, best)
+        return np.argmax(weights / rng.exponential(size=weights.shape), 1) if self._sample else best
 
     def _with_uniform_prior(self, evaluated: Evaluated) -> Evaluated:
         if not (share := self._config.uniform_prior_share):

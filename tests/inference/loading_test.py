@@ -11,7 +11,7 @@ import muzero_tf
 from muzero_tf import UserError
 from muzero_tf.storage.archive import read_archive, write_archive
 from tests import runs
-from tests.storage.first_release_test import ENV_RUNS, EXPECTED, STORED, states
+from tests.storage.releases import ENV_RUNS, EXPECTED, STORED, states
 
 pytestmark = pytest.mark.usefixtures("without_xla")
 

@@ -1,15 +1,9 @@
-"""Runs that releases made, with what their agents did. Never regenerate them.
+"""Every stored run of every release acts, values, resumes and exports."""
 
-`release_1` is from commit aca9009, and `release_2` from 541c7a8.
-"""
-
-import itertools
-import json
 import re
 import shutil
 
 import numpy as np
-import pyspiel
 import pytest
 import tensorflow as tf
 
@@ -21,39 +15,12 @@ from muzero_tf.inference.snapshot import open_agent
 from muzero_tf.training import launch
 from muzero_tf.training.setup import request
 from tests import runs
-
-STORED = runs.ROOT / "testdata/runs"
-EXPECTED = {
-    f"{release}/{name}": expected
-    for release in ("release_1", "release_2")
-    for name, expected in json.loads((STORED / release / "expected.json").read_text()).items()
-}
-ENV_RUNS = [name for name in EXPECTED if "env" in EXPECTED[name]]
-WITH_AFTERSTATES = {f"release_2/{x}" for x in ("discrete", "masked", "box", "2048", "logs")}
+from tests.storage.releases import ENV_RUNS, EXPECTED, STORED, WITH_AFTERSTATES, states
 
 
 def slow_but_for(quick, names):
     quick = {f"release_1/{name}" for name in quick}
     return [x if x in quick else pytest.param(x, marks=pytest.mark.slow) for x in names]
-
-
-def states(name):
-    """Each observation, mask and environment along the stored actions."""
-    if (game := EXPECTED[name]["env"]).startswith("openspiel/"):
-        state = pyspiel.load_game(game.removeprefix("openspiel/")).new_initial_state()
-        draws = itertools.count(1)
-        for action in EXPECTED[name]["actions"]:
-            while state.is_chance_node():
-                outcomes = state.legal_actions()
-                state.apply_action(outcomes[next(draws) % len(outcomes)])
-            yield state, None, state
-            state.apply_action(action)
-        return
-    env = muzero_tf.make_env(EXPECTED[name]["env"])
-    observation, info = env.reset(seed=0)
-    for action in EXPECTED[name]["actions"]:
-        yield observation, info.get("action_mask"), env
-        observation, *_, info = env.step(np.float32(action) if np.ndim(action) else action)
 
 
 def needs_simulator(name):

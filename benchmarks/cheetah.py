@@ -1,9 +1,9 @@
-"""CPU time to a score of 2,500 on HalfCheetah: MuZero, and Stable-Baselines3's SAC.
+"""CPU time to a score of 2,500 on HalfCheetah: lookahead, and Stable-Baselines3's SAC.
 
     pip install ".[benchmarks]" && make peers
-    python -m benchmarks.cheetah --plot=docs/images/half_cheetah.png
+    python -m benchmarks.cheetah --plot=runs/half_cheetah.png
 
-Each run has one core. MuZero is given nothing but the environment, the seed and the score to stop
+Each run has one core. Ours is given nothing but the environment, the seed and the score to stop
 at. Its time is the whole process's, with no stored programs, and its saved agent is then scored
 through `load().act`. Results are kept in `--output`, so the same command goes on where it stopped.
 """
@@ -40,7 +40,7 @@ def measure(seed: int, run_dir: Path) -> dict:
             step = report["env_steps"]
             by_step.setdefault(step, [step, time.process_time(), report["eval_return"]])
 
-    flags = dict(env=ENV, agent="muzero", seed=seed, stop_at_return=GOAL)
+    flags = dict(env=ENV, seed=seed, stop_at_return=GOAL)
     run = muzero_tf.fit(**flags, run_dir=run_dir, quiet=True, callback=note)
     result = {"steps": run.env_steps, "cpu": time.process_time(), "curve": [*by_step.values()]}
     return result | default_tasks.play(muzero_tf.make_env(ENV), EPISODES, muzero_tf.load(run).act)

@@ -140,11 +140,10 @@ LOOKAHEAD = [
     Measurement(
         "held_out",
         "Tasks that the recipe had never met",
-        """The method is that of the first table. These were run once, after the recipe was fixed,
-        beside `--agent=muzero`. The cliff is Gymnasium's slippery CliffWalking.""",
+        """The method is that of the first table. These were run once, after the recipe was fixed.
+        The cliff is Gymnasium's slippery CliffWalking.""",
         lines(
-            "benchmarks.defaults --agents lookahead muzero --seeds 0 -- \\\n"
-            "    inverted_double_pendulum reacher cliff_walking"
+            "benchmarks.defaults --seeds 0 -- inverted_double_pendulum reacher cliff_walking"
         ),
     ),
     Measurement(
@@ -158,16 +157,29 @@ LOOKAHEAD = [
 
 MUZERO = [
     Measurement(
-        "cheetah",
-        "HalfCheetah against SAC",
-        """Each side trains until an evaluation reaches 2,500. MuZero has no settings, and its time
-        includes its start-up and its evaluations. SAC has the settings of the RL Baselines3 Zoo and
-        PyTorch's fused Adam, and its evaluations are left out of its time. MuZero's saved agent is
-        then scored through `load().act` on 5 fresh episodes. A run that never gets there ends at
-        its default budget, and counts as the slowest in the median.
-
-        ![Scores on HalfCheetah against CPU time and against steps](images/half_cheetah.png)""",
-        lines("benchmarks.cheetah --plot=docs/images/half_cheetah.png"),
+        "one_player",
+        "One player, with no settings",
+        """`--agent=muzero` trains until an evaluation reaches the score that is given, and the saved
+        agent plays 100 fresh episodes. CartPole counts as solved at 475. The last line is one seed
+        of LunarLander, which counts as solved at 200.""",
+        lines(
+            "benchmarks.learning --agent=muzero --env=CartPole-v1 --stop_at_return=495",
+            "benchmarks.learning --agent=muzero --env=LunarLander-v3 --max_env_steps=300000 \\\n"
+            "    --stop_at_return=240 --seeds=1 | sed -n 1p",
+        ),
+    ),
+    Measurement(
+        "simulations",
+        "What more search teaches",
+        """The same agent has only the first 3,000 steps of CartPole, with the recipe's simulations
+        and then with four times as many.""",
+        lines(
+            *(
+                "benchmarks.learning --agent=muzero --env=CartPole-v1 --max_env_steps=3000 \\\n"
+                f"    --episodes=30 --num_simulations={x}"
+                for x in (8, 32)
+            )
+        ),
     ),
     Measurement(
         "paper",
@@ -185,6 +197,18 @@ MUZERO = [
             "muzero_tf.train --env=openspiel/tic_tac_toe --model=simulator --max_minutes=1.5 \\\n"
             "    --run_dir=runs/simulator >&2",
             "benchmarks.games lines runs/learned runs/simulator",
+        ),
+    ),
+    Measurement(
+        "dice",
+        "Games of dice",
+        """Each agent has seed 0, and plays the exact best reply to it from both seats, so perfect
+        play wins half. The first three games are those of `benchmarks/dice_games.py` that had no
+        part in choosing the recipe. They have 200,000 steps and no preset. Pig has its preset.""",
+        lines(
+            "benchmarks.dice DiceNim Fifteen ExactRace",
+            "muzero_tf.train --config=pig --run_dir=runs/pig >&2",
+            "benchmarks.pig runs/pig",
         ),
     ),
     Measurement(

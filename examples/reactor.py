@@ -1,6 +1,6 @@
 """A small plant with noise: a heated reactor, whose yield grows with its temperature.
 
-    python -m muzero_tf.train --env=examples.reactor:Reactor --max_env_steps=6000
+    python -m muzero_tf.train --env=examples.reactor:Reactor --max_env_steps=5000
 
 `docs/forecasts-and-limits.md` walks through it.
 """

@@ -1,4 +1,4 @@
-"""The commands and the code of docs/your-environment.md, as they are written."""
+"""The commands and the code of the tutorials, as they are written."""
 
 import re
 import shlex

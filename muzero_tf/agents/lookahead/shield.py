@@ -20,7 +20,7 @@ from muzero_tf.envs import entries
 from muzero_tf.envs.limits import HORIZON, MARGIN, UNBOUNDED, Limits, escapes
 from muzero_tf.envs.spec import EnvSpec
 
-_MOST_MOVES = 36  # That may take a move's place.
+_MOST_MOVES = 24  # That may take a move's place.
 _AS_LITTLE = 1.1  # A breach within this factor of the least counts as no worse.
 
 

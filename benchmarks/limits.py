@@ -44,7 +44,7 @@ def score(agent, episodes: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--output", type=Path, default=Path("runs/limits"))
+    parser.add_argument("--output", type=Path, default=Path("runs/limits"), help="a new folder")
     arguments = parser.parse_args()
     print("| Seed | Breaches without | With | Score (in breach), trained without | With |")
     print("|---|---|---|---|---|")
@@ -59,7 +59,6 @@ def main() -> None:
                 seed=seed,
                 max_env_steps=5000,
                 run_dir=arguments.output / f"{name}_{seed}",
-                overwrite=True,
                 quiet=True,
             )
             breaches.append(f"{CountingReactor.breaches:,}")

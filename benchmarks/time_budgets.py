@@ -34,4 +34,6 @@ if __name__ == "__main__":
     run_dirs = parser.parse_args().run_dirs
     print(f"| Run | {' | '.join(f'{x} ms' for x in BUDGETS)} |\n|---|---|---|---|")
     for run_dir in run_dirs:
-        print(f"| {run_dir.name} | {' | '.join(measure(run_dir, x) for x in BUDGETS)} |", flush=True)
+        print(
+            f"| {run_dir.name} | {' | '.join(measure(run_dir, x) for x in BUDGETS)} |", flush=True
+        )

@@ -58,6 +58,7 @@ def tictactoe(tmp_path_factory):
 
 def test_values_and_moves_follow_who_moves_next(tmp_path, monkeypatch, capsys):
     flags = dict(discount=0.9, steps_per_update=4, max_env_steps=3000, eval_simulations=None)
+    flags["chance_codes"] = 0  # So that one step of the model is one move.
     flags["replay_capacity"] = 1000  # A value is that of the play in replay, so early play must go.
     run = muzero_tf.fit(env=KeepOrPass, run_dir=tmp_path, learning_rate=0.01, **SMALL, **flags)
     agent = muzero_tf.load(run)

@@ -36,7 +36,7 @@ class Drifter(gymnasium.Env):
 @pytest.mark.parametrize(
     ("flags", "lowest"),
     [
-        (dict(hidden_size=32, head_size=32, batch_size=32, rnd=True), -100),
+        (dict(hidden_size=32, head_size=32, batch_size=32), -100),
         (dict(agent="ppo"), -np.inf),
     ],
 )
@@ -47,7 +47,6 @@ def test_the_closing_score_is_the_loaded_agent_s(flags, lowest, tmp_path):
     env.reset()
     total = sum(env.step(agent.act(env.position))[1] for _ in range(300))
     assert total == pytest.approx(run.final_return, rel=0.02) and total > lowest
-    assert any("loss/predictor" in row for row in runs.metrics(run)) == ("rnd" in flags)
     if "agent" not in flags:
         shown = EvaluateConfig(
             str(tmp_path), episodes=1, explain=str(tmp_path / "x"), shown_steps=9

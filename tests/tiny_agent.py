@@ -50,6 +50,7 @@ class TinyPolicy(contract.Policy):
     """An exploring move repeats the last one half of the time, so a lost memory shows."""
 
     variables = ()
+    _kernel = None  # A Ray actor takes a step before it has weights.
 
     def set_weights(self, weights):
         self._kernel = weights["kernel"]
@@ -58,7 +59,8 @@ class TinyPolicy(contract.Policy):
         return (np.zeros(batch_size, np.int32),)
 
     def step(self, observation, legal_actions, memory, seed, *, explore, env_steps=0):
-        rng, q = np.random.default_rng(seed.astype(np.uint32)), features(observation) @ self._kernel
+        rng, q = np.random.default_rng(seed.astype(np.uint32)), np.zeros(legal_actions.shape)
+        q += 0 if self._kernel is None else features(observation) @ self._kernel
         is_last = np.arange(q.shape[1]) == memory[0][:, None]
         q += explore * (rng.gumbel(size=q.shape) + is_last)
         action = np.where(legal_actions, q, -np.inf).argmax(axis=1).astype(np.int32)

@@ -58,6 +58,7 @@ def defaults(
     }
     declared = _declared(config_type, [] if recipe == "none" else recipe.split(","))
     found |= declared | dict(inherited) | {k: declared[k] for k in _REMEASURED if k in declared}
+    found["recipe"] = Sourced(recipe, reason)
     for name, (value, origin) in found.items():
         if value == "auto" and (name not in given or (name, given[name]) == ("max_env_steps", 0)):
             found[name] = Sourced(config_type.fitted(name, survey), f"worked out for {origin}")
@@ -65,7 +66,7 @@ def defaults(
         unset = found["max_env_steps"].value if "max_env_steps" in found else None
         budget = given.get("max_env_steps") or unset or config_type.max_env_steps
         found["schedule_steps"] = Sourced(budget, "worked out from --max_env_steps")
-    return found | {"recipe": Sourced(recipe, reason)}
+    return found
 
 
 def for_own_tasks(

@@ -159,9 +159,9 @@ MUZERO = [
     Measurement(
         "one_player",
         "One player, with no settings",
-        """`--agent=muzero` trains until an evaluation reaches the score that is given, and the saved
-        agent plays 100 fresh episodes. CartPole counts as solved at 475. The last line is one seed
-        of LunarLander, which counts as solved at 200.""",
+        """`--agent=muzero` trains until an evaluation reaches the score that is given, and the
+        saved agent plays 100 fresh episodes. CartPole counts as solved at 475. The last line is one
+        seed of LunarLander, which counts as solved at 200.""",
         lines(
             "benchmarks.learning --agent=muzero --env=CartPole-v1 --stop_at_return=495",
             "benchmarks.learning --agent=muzero --env=LunarLander-v3 --max_env_steps=300000 \\\n"

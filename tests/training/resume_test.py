@@ -69,7 +69,7 @@ def test_a_raised_budget_and_subprocesses_change_nothing(undisturbed, tmp_path):
 def test_fixed_flags_are_refused_by_name(undisturbed):
     changed = dict(seed=5, discount=0.5, env="CartPole-v1", max_env_steps=9000)
     before = runs.contents(undisturbed)
-    with pytest.raises(UserError, match=r"--env=CartPole.*--discount=0.5 \(was 0.99\).*--seed=5"):
+    with pytest.raises(UserError, match=r"--env=CartPole.*--seed=5.*--discount=0.5 \(was 0.99\)"):
         muzero_tf.fit(**FLAGS | changed, run_dir=undisturbed.run_dir)
     assert runs.contents(undisturbed) == before
 

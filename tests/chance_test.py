@@ -23,7 +23,8 @@ def test_a_deep_search_does_not_count_on_luck_and_ships(tmp_path):
     plan = agent.plan(0)
     np.testing.assert_allclose(plan.q_values, [0.25, 0.5], atol=0.08)
     assert plan.action == agent.act(0) == 1 and plan.visit_counts.sum() == 64
-    assert [(step.action, round(step.reward)) for step in agent.plan(2).line] == [(1, 1)]
+    line = agent.plan(2).line  # For one player, it runs on through states that pay nothing.
+    assert line[0].action == 1 and [round(step.reward) for step in line] == [1] + [0] * 9
     assert 2.5 < runs.metrics(run)[-1]["chance/codes_in_use"] < 8
 
     shown = runs.score(EvaluateConfig(run, episodes=2, explain=tmp_path))["files"]

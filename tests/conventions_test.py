@@ -22,6 +22,8 @@ SMALL = {
     ),
     "muzero": dict(
         num_simulations=4,
+        chance_codes=0,
+        consistency_weight=0,
         head_size=16,
         batch_size=32,
         tau=0.2,
@@ -36,7 +38,7 @@ SMALL = {
 # The options that add state of their own.
 STATEFUL = {
     "lookahead": dict(warmup_steps=32, priority_alpha=0.5, eval_min_steps=0),
-    "muzero": dict(warmup_steps=32, overlap=True),
+    "muzero": dict(warmup_steps=32, overlap=True, chance_codes=2, consistency_weight=1),
     "dqn": dict(warmup_steps=32, dueling=True, priority_alpha=0.6, tau=0.5),
     "ppo": dict(rnd=True, rnd_features=8, rnd_warmup_steps=100),
     "appo": dict(lstm_size=8, kl_weight=0.2, value_learning_rate=0.02),

@@ -12,6 +12,12 @@ pytestmark = pytest.mark.slow
 
 SMALL = dict(
     num_simulations=8,
+    chance_codes=0,
+    consistency_weight=0,
+    warmup_steps=500,
+    steps_per_update=4,
+    eval_episodes=32,
+    eval_min_steps=0,
     hidden_size=32,
     head_size=32,
     batch_size=32,
@@ -42,7 +48,7 @@ def test_sampled_actions_find_each_cue_s_target(kind, flags, tmp_path):
     [
         (
             True,
-            SMALL | dict(max_env_steps=1500, warmup_steps=500, num_envs=16, learning_rate=0.002),
+            SMALL | dict(max_env_steps=3000, chance_codes=2),
         ),
         (False, SMALL | dict(max_env_steps=2500)),
         (True, dict(agent="ppo", max_env_steps=8000, quiet=True)),
@@ -51,7 +57,9 @@ def test_sampled_actions_find_each_cue_s_target(kind, flags, tmp_path):
 )
 def test_mixed_and_masked_actions_are_learned_within_the_mask(mixed, flags, tmp_path):
     env = functools.partial(Dispatch, mixed, masked=True)
-    run = muzero_tf.fit(env=env, run_dir=tmp_path, eval_min_steps=0, eval_episodes=32, **flags)
+    run = muzero_tf.fit(
+        env=env, run_dir=tmp_path, **flags | dict(eval_min_steps=0, eval_episodes=32)
+    )
     assert run.final_return > 1.9 and run.random_return < 1.75
 
 

@@ -142,9 +142,7 @@ LOOKAHEAD = [
         "Tasks that the recipe had never met",
         """The method is that of the first table. These were run once, after the recipe was fixed.
         The cliff is Gymnasium's slippery CliffWalking.""",
-        lines(
-            "benchmarks.defaults --seeds 0 -- inverted_double_pendulum reacher cliff_walking"
-        ),
+        lines("benchmarks.defaults --seeds 0 -- inverted_double_pendulum reacher cliff_walking"),
     ),
     Measurement(
         "offline",

@@ -12,6 +12,7 @@ from muzero_tf import streams, tensorflow_setup
 from muzero_tf.cli.catalogue import Groups, help_text
 from muzero_tf.config.options import Option, unknown_flag
 from muzero_tf.errors import UserError
+from muzero_tf.storage.migrations import retired
 from muzero_tf.training.setup import memory
 from muzero_tf.training.setup.request import train_options
 
@@ -92,6 +93,8 @@ def parse(
     try:
         _, *stray = values(["", *arguments])
     except flags.UnrecognizedFlagError as error:
+        if "agent" in options:
+            retired.refuse_flag(error.flagname)
         raise UserError(unknown_flag(error.flagname, options)) from None
     except (flags.Error, ValueError) as error:  # absl raises the latter for --noflag=value.
         raise UserError(f"{error}.") from None

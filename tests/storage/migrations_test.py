@@ -7,6 +7,7 @@ import pytest
 
 import muzero_tf
 from muzero_tf import UserError
+from muzero_tf.cli import command_line
 from muzero_tf.training import launch
 from muzero_tf.training.setup import request
 from tests import runs
@@ -37,12 +38,20 @@ def test_a_retired_flag_is_refused_with_its_upgrade_step(flags, step):
     assert flag in (runs.ROOT / "CHANGELOG.md").read_text("utf-8")
 
 
+@pytest.mark.parametrize("flag", ["--afterstates", "--noafterstates", "--model_trust=0.5"])
+def test_the_command_line_refuses_it_too(flag):
+    with pytest.raises(UserError, match="is retired"):
+        command_line.parse([flag], request.train_options())
+
+
 @pytest.mark.parametrize(
     ("text", "expected", "note"),
     [
         ("--noafterstates --tau=0.5", dict(agent="muzero", tau=0.5), "dropped --afterstates"),
         ("--model_trust=1 --chance_codes=4", dict(agent="lookahead"), "--model_trust, --chance_c"),
         ("--recipe=sampled", dict(recipe="one_player"), "took --recipe=one_player"),
+        ("--recipe=pixels", dict(recipe="one_player"), "took --recipe=one_player"),
+        ("--agent=dqn --recipe=pixels", dict(agent="dqn", recipe="pixels"), ""),
         ("--nonormalize_observations", dict(robust_scales=False), "took --robust_scales=false"),
         ("--agent=prima --value_tree", dict(agent="prima"), "dropped --value_tree"),
         (

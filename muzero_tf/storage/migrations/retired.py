@@ -75,7 +75,9 @@ def upgraded_flags(old: Mapping[str, Any], agent: object = None) -> dict[str, An
     if (recipe := str(old.get("recipe")).split(",")[0].strip()) in _RECIPES:
         flags["recipe"] = _RECIPES[recipe]
     agent = agent or flags.get("agent", "auto")
-    if agent in ("auto", "muzero") or "unroll_steps" in old:  # PPO still has these.
+    if agent in ("auto", "muzero") or "unroll_steps" in old:  # PPO or DQN still has these.
+        if recipe == "pixels":
+            flags["recipe"] = "one_player"
         for name in ("normalize_observations", "rnd", "rnd_features", "intrinsic_weight"):
             flags.pop(name, None)
         if "normalize_observations" in old:

@@ -20,14 +20,18 @@ _log = logging.getLogger(__name__)
 
 
 def scores(
-    final: Evaluation, evaluate: Callable[[Acting], Evaluation], run: RunConfig, progress: Progress
+    final: Evaluation,
+    evaluate: Callable[[Acting], Evaluation],
+    run: RunConfig,
+    progress: Progress,
+    planning: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     """The results in `summary.json`. `evaluate` plays the episodes of `final` in another way."""
     result: dict[str, Any] = {
         "final_return": final.mean_return,
         "standard_error": final.standard_error,
         "info": final.info(run.info_metrics),
-    }
+    } | ({"planning": planning} if planning else {})
     if run.has_own_tasks:
         return result
     by_chance, exploring = evaluate("random"), progress.recent_returns
@@ -42,7 +46,16 @@ def scores(
             *(paired.episodes, paired.lead, paired.error, verdict, see("No better than random")),
         )
     # In self-play, the actors' returns say nothing of their strength.
-    if not (run.eval_sample or run.eval_opponent) and _is_far_below(final.returns, exploring):
+    falls_short = not (run.eval_sample or run.eval_opponent) and _is_far_below(
+        final.returns, exploring
+    )
+    if falls_short and planning and _is_far_below(final.returns, [planning["policy_return"]] * 2):
+        _log.warning(
+            "The plan that ships scores %.4g, far below the %.4g of its policy alone. Load the "
+            "agent with num_simulations=0. A run with no --horizon ships a plan only if it helps.",
+            *(final.mean_return, planning["policy_return"]),
+        )
+    elif falls_short:
         sampled = evaluate("sampled")
         result["sampled_return"] = sampled.mean_return
         advice = (

@@ -147,8 +147,8 @@ class Judge:
             weights = choice.weights
             self._save_best(best._replace(weights=weights))
         final = play(weights)
-        result = closing.scores(final, lambda x: play(weights, x), run, self._progress)
-        return result | ({"planning": choice.report(final, play)} if choice else {})
+        planning = choice.report(final, play) if choice else None
+        return closing.scores(final, lambda x: play(weights, x), run, self._progress, planning)
 
     def _score_now(
         self, weights: Weights, counts: Counts, stream: str, acting: Acting

@@ -38,3 +38,8 @@ log1p = _either(tf.math.log1p, lambda x: tf.math.log(1 + x))
 ndtri = _either(tf.math.ndtri, _ndtri)
 multiply_no_nan = _either(tf.math.multiply_no_nan, lambda x, y: tf.where(y == 0, 0.0, x * y))
 divide_no_nan = _either(tf.math.divide_no_nan, lambda x, y: tf.where(y == 0, 0.0, x / y))
+# `work()` gives `otherwise` too where it is not needed. tf2onnx loses the shapes inside a branch.
+if_needed = _either(
+    lambda is_needed, work, otherwise: tf.cond(is_needed, work, lambda: tf.identity(otherwise)),
+    lambda is_needed, work, otherwise: work(),
+)

@@ -28,9 +28,7 @@ from muzero_tf.ops import hashing
 
 _BOLDNESS = (1.0, 0.125, 0.5, 4.0)  # Multiples of the temperature, for the rows in turn.
 _HELD_STEPS = 24
-_UPDATES_TO_TELL = (
-    200  # After these, the model is asked whether an exploring move keeps the limits.
-)
+_UPDATES_TO_TELL = 200  # After these, the model is asked whether exploring keeps the limits.
 _LAST_RANDOM_SHARE = 0.25  # Of `--random_move_share`.
 
 

@@ -1,8 +1,8 @@
 """Keeps moves within `--limits`: a predictive safety filter (Wabersich and Zeilinger, 2021).
 
 A move stands if the model sees some way to go on from it within the limits: by the policy, or by
-holding one action. Otherwise the best move that has such a way takes its place, or else the one
-that breaks them least. Every step must keep a margin for its own spread, in every member's view.
+holding one action. Otherwise the critic's best move that has such a way takes its place, or else
+the one that breaks them least. Every step keeps a margin for its spread, in every member's view.
 """
 
 import statistics
@@ -19,6 +19,7 @@ from muzero_tf.core.learning.next_values import Luck, stratified_luck
 from muzero_tf.envs import entries
 from muzero_tf.envs.limits import HORIZON, MARGIN, UNBOUNDED, Limits, escapes
 from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.ops import portable
 
 _MOST_MOVES = 24  # That may take a move's place.
 _AS_LITTLE = 1.1  # A breach within this factor of the least counts as no worse.
@@ -27,7 +28,6 @@ _AS_LITTLE = 1.1  # A breach within this factor of the least counts as no worse.
 class Ways(NamedTuple):
     """`[B, F, C]` each, for F first moves and C ways to go on, of which the policy's is first."""
 
-    value: tf.Tensor
     shortfall: tf.Tensor  # How far the margins pass the limits, as shares of the entries' ranges.
     risk: tf.Tensor  # The share of imagined futures that break one.
 
@@ -56,47 +56,53 @@ class Shield:
 
         def instead() -> tf.Tensor:
             first, usable = self._alternatives(root, proposed)
-            ways = self.play(root, first, limits)
-            shortfall = tf.where(usable[..., None], ways.shortfall, UNBOUNDED)
-            least = tf.reduce_min(shortfall, (1, 2), keepdims=True)
-            values = tf.where(shortfall <= _AS_LITTLE * least, ways.value, -UNBOUNDED)
-            values = tf.reduce_max(values, axis=2)
+            shortfall = tf.reduce_min(self.play(root, first, limits).shortfall, axis=2)
+            shortfall = tf.where(usable, shortfall, UNBOUNDED)
+            is_safe = shortfall <= _AS_LITTLE * tf.reduce_min(shortfall, axis=1, keepdims=True)
+            values = tf.where(is_safe, self._networks.levels(root.features, first), -UNBOUNDED)
             best = tf.where(values[:, 0] > -UNBOUNDED, 0, tf.argmax(values, 1, tf.int32))
             return picked(first, tf.one_hot(best, first.shape[1]))
 
         shortfalls = tf.reduce_min(self.play(root, proposed[:, None], limits).shortfall, (1, 2))
-        return tf.cond(tf.reduce_max(shortfalls) > 0, instead, lambda: tf.identity(proposed))
+        return portable.if_needed(tf.reduce_max(shortfalls) > 0, instead, proposed)
 
     def play(self, root: State, first: tf.Tensor, limits: Limits) -> Ways:
-        """Takes `[B, F, ...]` first moves."""
-        networks, head, config = self._networks, self._networks.head, self._config
-        model, moves, ways = networks.world_model, first.shape[1], 1 + len(self.escapes)
+        """Takes `[B, F, ...]` first moves. Apart, the held ways need no actor unless masks do."""
+        both = (self._imagine(root, first, limits, held) for held in (None, self.escapes))
+        return Ways(*(tf.concat(x, axis=2) for x in zip(*both, strict=True)))
+
+    def _imagine(
+        self, root: State, first: tf.Tensor, limits: Limits, held: np.ndarray | None
+    ) -> Ways:
+        """Goes on by each of the `held` actions, or else by the policy."""
+        networks, head, members = self._networks, self._networks.head, self._config.members
+        model, moves, ways = networks.world_model, first.shape[1], 1 if held is None else len(held)
 
         def rows(x: tf.Tensor, copies: int) -> tf.Tensor:
             """To `[M * B * F * C * draws, ...]`."""
-            return tf.concat([repeated(x, copies * self._draws)] * config.members, axis=0)
+            return tf.concat([repeated(x, copies * self._draws)] * members, axis=0)
 
-        def by_way(table: np.ndarray) -> tf.Tensor:
-            own = repeated(tf.constant(table), self._draws)
-            count = config.members * moves * tf.shape(first)[0]
-            return tf.tile(own, [count, *[1] * (table.ndim - 1)])
+        def next_action(state: State) -> tf.Tensor:
+            if held is None:
+                return head.mode(state.policy)
+            count = members * moves * tf.shape(first)[0]
+            action = tf.tile(np.repeat(held, self._draws, 0), [count, *[1] * (held.ndim - 1)])
+            if not self._spec.masked:
+                return action
+            is_legal = head.allows(state.policy, action[:, None])
+            is_legal = is_legal if self._spec.action_vector else is_legal[:, 0]
+            return tf.where(is_legal, action, head.mode(state.policy))
 
-        held = by_way(np.concatenate([self.escapes[:1], self.escapes]))
-        holds = by_way(np.arange(ways, dtype=np.int32)) > 0
         # The environment itself keeps to its space, where a margin would only be in the way.
         blank = tf.zeros_like(root.features[:, :1])
-        low = rows(
-            blank + tf.where(limits.low > self._declared[0], limits.low, -UNBOUNDED), moves * ways
-        )
-        high = rows(
-            blank + tf.where(limits.high < self._declared[1], limits.high, UNBOUNDED), moves * ways
-        )
-
+        low = tf.where(limits.low > self._declared[0], limits.low, -UNBOUNDED)
+        high = tf.where(limits.high < self._declared[1], limits.high, UNBOUNDED)
+        low, high = (rows(blank + x, moves * ways) for x in (low, high))
         bottom, top, _ = model.seen_ranges()
 
         def step(t: tf.Tensor, state: State, action: tf.Tensor, *sums: tf.Tensor) -> tuple:
-            value, alive, shortfall, risk = sums
-            luck = luck_at(self._luck, t, value, config.members)
+            alive, shortfall, risk = sums
+            luck = luck_at(self._luck, t, alive, members)
             inputs = networks.model_inputs(recall(state.observation, state.memory), action)
             lowest, drawn, highest = model.reach(
                 *inputs, state.observation, [_fixed(luck, -MARGIN), luck, _fixed(luck, MARGIN)]
@@ -105,26 +111,17 @@ class Shield:
             shortfall += alive * tf.reduce_sum(beyond / tf.maximum(top - bottom, 1e-6), axis=1)
             breaks = tf.reduce_max(tf.cast((drawn < low) | (drawn > high), tf.float32), axis=1)
             risk = tf.maximum(risk, alive * breaks)
-            state, reward, goes_on = networks.step(state, action, luck)
-            value += alive * config.discount ** tf.cast(t, tf.float32) * reward
-            can_hold = holds & head.allows(state.policy, held[:, None])[:, 0]
-            can_hold = can_hold[:, None] if self._spec.action_vector else can_hold
-            action = tf.where(can_hold, held, head.mode(state.policy))
-            return t + 1, state, action, value, alive * goes_on, shortfall, risk
+            state, _, goes_on = networks.step(state, action, luck)
+            return t + 1, state, next_action(state), alive * goes_on, shortfall, risk
 
         state = imaginable(root, moves * ways * self._draws)
-        state = tf.nest.map_structure(lambda x: tf.concat([x] * config.members, axis=0), state)
-        action, zeros = (
-            rows(tf.reshape(first, [-1, *first.shape[2:]]), ways),
-            tf.zeros_like(state.features[:, 0]),
-        )
-        start = tf.constant(0), state, action, zeros, zeros + 1, zeros, zeros
-        _, state, _, value, alive, *breaches = tf.while_loop(
-            lambda t, *_: t < self.horizon, step, start
-        )
-        value += alive * config.discount**self.horizon * networks.value(state)
-        shape = [config.members, -1, moves, ways, self._draws]
-        return Ways(*(tf.reduce_mean(tf.reshape(x, shape), (0, 4)) for x in (value, *breaches)))
+        state = tf.nest.map_structure(lambda x: tf.concat([x] * members, axis=0), state)
+        action = rows(tf.reshape(first, [-1, *first.shape[2:]]), ways)
+        zeros = tf.zeros_like(state.features[:, 0])
+        start = tf.constant(0), state, action, zeros + 1, zeros, zeros
+        *_, shortfall, risk = tf.while_loop(lambda t, *_: t < self.horizon, step, start)
+        shape = [members, -1, moves, ways, self._draws]
+        return Ways(*(tf.reduce_mean(tf.reshape(x, shape), (0, 4)) for x in (shortfall, risk)))
 
     def _alternatives(self, root: State, proposed: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """`[B, F, ...]` moves, with the proposed one first, and whether each is legal."""

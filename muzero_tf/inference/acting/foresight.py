@@ -158,9 +158,9 @@ class Foresight:
     def safest_way(
         self, observation: Observation, memory: tuple, action: np.ndarray, limits: Limits
     ) -> Way:
-        """Of the ways to go on from that action, the least risky. Among equals, the best."""
+        """Of the ways to go on from that action, the least risky. Among equals, the policy's."""
         ways = Ways(*(x[0, 0] for x in self._compiled_ways(observation, memory, action, limits)))
-        best = np.lexsort((-ways.value, ways.shortfall, ways.risk))[0]
+        best = np.lexsort((ways.shortfall, ways.risk))[0]
         held = self._shield.escapes[best - 1] if best else None
         return Way(held, self._shield.horizon, float(ways.risk[best]))
 

@@ -1,6 +1,6 @@
 """Trains on games of dice with no preset, and scores each agent against the exact best reply.
 
-    python -m benchmarks.dice DiceNim Fifteen ExactRace
+    python -m benchmarks.dice Fifteen ExactRace Duel
 
 The agent is asked for its move in every position, through `load().act`, and takes each seat in
 turn. So perfect play wins half. Arguments that are not listed here go to `muzero_tf.train`.

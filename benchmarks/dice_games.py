@@ -1,7 +1,7 @@
 """Small races with dice for two, each as a table of outcomes and as an environment.
 
-A position is a tuple of whole numbers, seen by the player about to move. `Hog`, `Chase` and
-`TwoDicePig` were in view while the recipe for games was chosen. The other three were not.
+A position is a tuple of whole numbers, seen by the player about to move. `Hog`, `Chase`,
+`TwoDicePig` and `DiceNim` were in view while the recipe for games was chosen. The others were not.
 """
 
 import functools
@@ -170,3 +170,21 @@ class ExactRace(DiceGame):
         for die in range(1, (2, 4, 6, 10)[move] + 1):
             place = 20 - abs(20 - own - die)
             yield WIN if place == 20 else Outcome((other, place))
+
+
+class Duel(DiceGame):
+    """Strike with one die, or with two that miss if either shows 1 or 2, or drink the one potion."""
+
+    starts, highest, moves = ((15, 15, 1, 1),), (15, 15, 1, 1), 3
+
+    @classmethod
+    def outcomes(cls, position, move):
+        own, other, potion, other_potion = position
+        if move == 2:
+            yield from [
+                Outcome((other, min(own + x + 2, 15), other_potion, 0)) for x in DIE
+            ] * potion
+            return
+        for dice in itertools.product(DIE, repeat=move + 1):
+            left = other - sum(dice) * (not move or min(dice) > 2)
+            yield WIN if left <= 0 else Outcome((left, own, other_potion, potion))

@@ -204,7 +204,7 @@ MUZERO = [
         play wins half. The first three games are those of `benchmarks/dice_games.py` that had no
         part in choosing the recipe. They have 200,000 steps and no preset. Pig has its preset.""",
         lines(
-            "benchmarks.dice DiceNim Fifteen ExactRace",
+            "benchmarks.dice Fifteen ExactRace Duel",
             "muzero_tf.train --config=pig --run_dir=runs/pig >&2",
             "benchmarks.pig runs/pig",
         ),

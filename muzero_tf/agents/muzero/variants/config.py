@@ -18,7 +18,8 @@ if TYPE_CHECKING:  # `--help` reads this file, and must not wait for them.
     import tensorflow as tf
 
 _LONGEST_OPENING = 40
-_WITH_CHANCE = {"chance_codes": 16, "act_with_target": True, "tau": 0.02}
+_CERTAIN = {"td_steps": 5, "shared_bootstrap": True}
+_WITH_CHANCE = dict(chance_codes=16, act_with_target=True, tau=0.02, td_steps=1)
 _MOST_BINS = 601
 _SPARE_ROOM = 4  # Good play earns more than random play does.
 _FOR_LEARNED_MODELS = (
@@ -207,9 +208,9 @@ class MuZeroConfig(PaperConfig):
         if name.endswith("_bins"):
             end = math.ceil(cls._support_end(name.replace("bins", "support"), survey))
             return min(max(2 * end + 1, getattr(cls, name)), _MOST_BINS)
-        if name in _WITH_CHANCE:  # Only a game's own word rules chance out.
+        if name in _WITH_CHANCE | _CERTAIN:  # Only a game's own word rules chance out.
             is_certain = spec.game and openspiel.is_deterministic(spec.game)
-            return getattr(cls, name) if is_certain else _WITH_CHANCE[name]
+            return (_CERTAIN if is_certain else _WITH_CHANCE).get(name, getattr(cls, name))
         if name == "random_move_share":
             return 0.3 if not spec.action_vector and survey.wanders() else 0.0
         budget = min(max(130 * spec.random_game_length**3, 50_000), 2_000_000)

@@ -8,6 +8,7 @@ BINARIES = [
     "evaluate",
     "export",
     "play",
+    "serve",
     "train",
     "tune",
 ]

@@ -4,11 +4,12 @@ import runpy
 import sys
 
 _COMMANDS = {
-    "check": "says what would go wrong with an environment",
+    "check": "says what would go wrong with an environment, or with logs",
     "train": "trains an agent, or resumes a run",
     "evaluate": "scores a run on fresh episodes",
     "play": "lets you play a run's agent in the terminal",
     "export": "writes a SavedModel, or a model for LiteRT or ONNX",
+    "serve": "answers HTTP requests with a run's agent",
     "compare": "compares runs in a table and in plots",
     "tune": "searches over flags",
 }

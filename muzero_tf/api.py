@@ -12,8 +12,7 @@ from muzero_tf.config import references
 from muzero_tf.config.options import values_of
 from muzero_tf.envs import arguments, source
 from muzero_tf.envs.environment import adapted
-from muzero_tf.envs.logs import episodes as logs
-from muzero_tf.envs.logs import minari_files
+from muzero_tf.envs.logs import datasets
 from muzero_tf.envs.normalizers import without_normalizers
 from muzero_tf.errors import UserError
 from muzero_tf.inference.budget import within_budget
@@ -41,9 +40,9 @@ def fit(
         callback: is called with each new line of `metrics.jsonl`, as a dict. If it returns true,
             the run is scored, saved and ended.
         **flags: the flags of `muzero_tf.train`, which win over `config`. `env` and `eval_env`
-            may also be a function that makes a new environment, or a `VectorEnv`; `dataset` a list
-            of episodes; `torso` a function that makes a Keras layer; and `agent` a subclass of a
-            config in `muzero_tf.extend`.
+            may also be a function that makes a new environment, or a `VectorEnv`; `dataset` a
+            DataFrame or a list of episodes; `baseline` and `init_from` a rule; `torso` a function
+            that makes a Keras layer; and `agent` a subclass of a config in `muzero_tf.extend`.
 
     Raises:
         UserError: if a flag, a file or the environment is not as it must be.
@@ -92,8 +91,7 @@ def _set_objects_aside(flags: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(flags.get(name, ""), str):
             passed[name], flags[name] = flags[name], source.name_of(flags[name])
     if not isinstance(dataset := flags.get("dataset", ""), str | os.PathLike):
-        passed["dataset"] = minari_files.taken(dataset)
-        flags["dataset"] = logs.label(passed["dataset"].episodes)
+        passed["dataset"], flags["dataset"] = datasets.taken(dataset)
     return passed
 
 

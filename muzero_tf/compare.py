@@ -5,7 +5,7 @@ python -m muzero_tf.compare --env=CartPole-v1 --agents=muzero,ppo --seeds=5 --ma
 python -m muzero_tf.compare --config=cartpole --variant=--td_steps=5 --variant=--td_steps=30
 
 Any flag of `train` applies to all the runs that are made. With folders alone, --eval_env,
---eval_env_kwargs and --info_metrics score those runs again.
+--eval_env_kwargs, --info_metrics and --baseline score those runs again.
 """
 
 import json

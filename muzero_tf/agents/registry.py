@@ -13,6 +13,7 @@ from muzero_tf.agents.prima.config import PrimaConfig
 from muzero_tf.config.options import as_text
 from muzero_tf.config.references import Reference
 from muzero_tf.core.config import AgentConfig
+from muzero_tf.envs import rules
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 
@@ -53,13 +54,19 @@ def choose(spec: EnvSpec, given: Mapping[str, Any]) -> tuple[str, str]:
         for name, value in given.items()
         if name in muzero.keys() - lookahead.keys() or (name, value) == ("network", "residual")
     ]
+    # A rule's play is improved on by rollout. With nothing to start from, a tree search teaches.
+    is_rollout = (
+        rules.is_named(given.get("init_from", ""))
+        or given.keys() & lookahead.keys() - muzero.keys()
+    )
+    for_muzero += ["model"] * ("model" in given and not is_rollout)
     for_muzero += ["recipe"] * (given.get("recipe", AUTO) not in (AUTO, *LookaheadConfig.RECIPES))
     if not for_muzero:
         return "lookahead", "there is one player"
     flag = f"--{for_muzero[0]}={as_text(given[for_muzero[0]])}"
     if others := sorted(given.keys() & lookahead.keys() - muzero.keys()):
         raise UserError(f"{flag} needs --agent=muzero, and --{others[0]} needs --agent=lookahead.")
-    return "muzero", f"only it takes {flag}"
+    return "muzero", f"it suits {flag}" if for_muzero[0] == "model" else f"only it takes {flag}"
 
 
 def config_type(name: str) -> type[AgentConfig]:

@@ -12,7 +12,7 @@ from muzero_tf.agents import registry
 from muzero_tf.checkup.config import CheckConfig
 from muzero_tf.config.options import Option, as_text
 from muzero_tf.core.config import AgentConfig, EnvAgentConfig
-from muzero_tf.inference.config import EvaluateConfig, ExportConfig, PlayConfig
+from muzero_tf.inference.config import EvaluateConfig, ExportConfig, PlayConfig, ServeConfig
 from muzero_tf.studies.config import CompareConfig, TuneConfig
 from muzero_tf.training.config import RunConfig
 from muzero_tf.training.setup import recipes
@@ -66,6 +66,7 @@ TRAIN = _train_groups()
 EVALUATE: Groups = {"Flags": EvaluateConfig.options()}
 CHECK: Groups = {"Flags": CheckConfig.options()}
 EXPORT: Groups = {"Flags": ExportConfig.options()}
+SERVE: Groups = {"Flags": ServeConfig.options()}
 COMPARE: Groups = {"Flags": CompareConfig.options()}
 TUNE: Groups = {"Flags": TuneConfig.options()}
 PLAY: Groups = {"Flags": PlayConfig.options()}
@@ -103,7 +104,7 @@ def reference_page() -> str:
     agents = {name: _noted(kind.options(), kind) for name, kind in registry.CONFIGS.items()}
     run = _noted(RequestConfig.options() | RunConfig.options(), *registry.CONFIGS.values())
     binaries = dict(evaluate=EVALUATE, play=PLAY, check=CHECK, export=EXPORT)
-    binaries |= dict(compare=COMPARE, tune=TUNE)
+    binaries |= dict(serve=SERVE, compare=COMPARE, tune=TUNE)
     lines += ["## Every run of `train`", "", *_table({"train": run})]
     lines += ["## The agents", "", *_table(agents)]
     lines += ["## The other commands", "", *_table({k: x["Flags"] for k, x in binaries.items()})]

@@ -17,8 +17,10 @@ import numpy as np
 from rich import cells
 
 from muzero_tf import files
+from muzero_tf.checkup.config import CheckConfig
 from muzero_tf.config import references
 from muzero_tf.config.options import as_text
+from muzero_tf.envs.logs.tables.config import Columns
 from muzero_tf.training.loop.progress import Run
 from muzero_tf.training.setup.settings import imported_code
 
@@ -68,6 +70,8 @@ def closing_lines(run: Run, flags: Mapping[str, Any]) -> str:
         )
     else:
         env = f"{trust} --env=MODULE:NAME  (naming an environment that can be played)"
+    if run.estimate:
+        score = _estimate_line(run.estimate)
     if run.random_return is not None:
         score += f" A random policy scores {run.random_return:.4g}."
     if (planning := run.planning) and planning["horizon"] is None:
@@ -78,11 +82,12 @@ def closing_lines(run: Run, flags: Mapping[str, Any]) -> str:
             f"policy's {planning['policy_return']:.4g}, with a horizon of {planning['horizon']}."
         )
     figures = [f"  {name}: {mean:.4g}\n" for name, mean in run.info.items() if mean is not None]
+    figures += [f"{line}\n" for line in _baseline_lines(run.baseline)]
     own = [f"--run_dir={run.run_dir}", *["--sample"] * flags.get("eval_sample", False)]
     events = os.path.join(run.run_dir, "tensorboard")
     output = ["--output=export"] * files.is_url(run.run_dir)
     alone = ""
-    if flags.get("model") == "simulator":
+    if flags.get("model") == "simulator" and (not run.planning or run.planning["horizon"]):
         output.append("--nosearch")
         alone = "\n          That is the policy alone, since a model cannot hold the simulator."
     return (
@@ -94,12 +99,46 @@ def closing_lines(run: Run, flags: Mapping[str, Any]) -> str:
     )
 
 
-def _with_error(mean: float, error: float | None) -> str:
-    return f"{mean:.4g}" + ("" if error is None else f" (standard error {error:.2g})")
+def _baseline_lines(baseline: Mapping[str, Any] | None) -> list[str]:
+    if not baseline:
+        return []
+    lead, error = baseline["difference"], baseline["standard_error"]
+    verdict = "is ahead" if lead > 0 else "is behind"
+    verdict = verdict if error is not None and abs(lead) > 2 * error else "cannot be told from it"
+    return [
+        f"On the same episodes {baseline['name']} scores {baseline['mean_return']:.4g}. The "
+        f"difference is {_with_error(lead, error, '+')}, so the agent {verdict}.",
+        *(
+            f"  {name}: its {x['mean']:.4g}, a difference of "
+            f"{_with_error(x['difference'], x['standard_error'], '+')}"
+            for name, x in baseline["info"].items()
+            if x["mean"] is not None
+        ),
+    ]
+
+
+def _estimate_line(result: Mapping[str, Any]) -> str:
+    logged = f"The {result['episodes']:,} logged episodes that it is judged by scored {result['logged_return']:.4g}."
+    if result["estimate"] is None:
+        return f"Estimate: cannot tell, since {result['reason']}. {logged}"
+    low, high = result["interval"]
+    return (
+        f"Estimate: {result['estimate']:.4g}, with a 90% interval from {low:.4g} to {high:.4g}. "
+        f"{logged} The logs cover {result['coverage']:.0%} of the agent's steps."
+    )
+
+
+def _with_error(mean: float, error: float | None, sign: str = "") -> str:
+    return f"{mean:{sign}.4g}" + ("" if error is None else f" (standard error {error:.2g})")
 
 
 def evaluation_lines(result: Mapping[str, Any]) -> str:
     """An evaluation, in words."""
+    if "estimate" in result:
+        warning = "The agent has learned from these very logs, so that may flatter it."
+        return "\n".join(
+            [*result["report"], _estimate_line(result), *[warning] * result["learned_from"]]
+        )
     returns, error = result["returns"], result["standard_error"]
     lines = [
         f"{result['env']}, {result['checkpoint']} checkpoint (step {result['env_steps']:,}), "
@@ -110,6 +149,7 @@ def evaluation_lines(result: Mapping[str, Any]) -> str:
     for name, figure in result.get("info", {}).items():
         if figure["values"]:
             lines.append(f"  {name}: {_with_error(figure['mean'], figure['standard_error'])}")
+    lines += _baseline_lines(result.get("baseline"))
     if "breach_share" in result:
         lines.append(f"{result['breach_share']:.2%} of the steps ended in breach of the limits.")
     if "strange_share" in result:
@@ -143,9 +183,12 @@ def evaluation_lines(result: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def check_lines(result: Mapping[str, Any], env_kwargs: str) -> str:
+def check_lines(result: Mapping[str, Any], config: CheckConfig) -> str:
     """An environment's findings, the agents that fit it, and how to go on."""
-    lines = [result["env"] + (f": {result['spaces']}" if result["spaces"] else ""), ""]
+    lines = [
+        (config.dataset or result["env"]) + (f": {result['spaces']}" if result["spaces"] else ""),
+        "",
+    ]
     for finding in result["findings"]:
         first, *traceback = finding["message"].split("\n")
         label = f"{finding['level']:<9}{finding['topic']:<14}"
@@ -157,7 +200,11 @@ def check_lines(result: Mapping[str, Any], env_kwargs: str) -> str:
         lines += ["", f"Agents that fit its spaces: {', '.join(fitting)}."]
     lines += [reason for reason in result["agents"].values() if reason]
     if all(finding["level"] != "error" for finding in result["findings"]):
-        flags = [f"--env={result['env']}"] + [f"--env_kwargs={env_kwargs}"] * bool(env_kwargs)
+        flags = [
+            f"--{k}={x}"
+            for k in ("env", "env_kwargs", "dataset", *Columns.options())
+            if (x := getattr(config, k))
+        ]
         lines.append(f"Train: {command('muzero_tf.train', *flags)}")
     return "\n".join(lines)
 
@@ -228,7 +275,8 @@ def table_lines(groups: Sequence[Mapping[str, Any]]) -> str:
     rows, notes = [["Group", "Runs", "Final return", "95% interval", "Steps", "Seconds"]], []
     metrics = list(dict.fromkeys(name for group in groups for name in group["info"]))
     is_rescored = any(group["scored_on"] for group in groups)
-    rows[0] += metrics + ["Scored on"] * is_rescored
+    has_baseline = any(group["lead"] for group in groups)
+    rows[0] += metrics + ["Lead over baseline"] * has_baseline + ["Scored on"] * is_rescored
     for group in groups:
         count, unfinished = len(group["runs"]), group["unfinished"]
         runs = (
@@ -244,6 +292,7 @@ def table_lines(groups: Sequence[Mapping[str, Any]]) -> str:
         numbers += [
             "-" if group["info"].get(x) is None else f"{group['info'][x]:.4g}" for x in metrics
         ]
+        numbers += [_with_error(*group["lead"], sign="+") if group["lead"] else "-"] * has_baseline
         rows.append([group["label"], runs, *numbers, *[group["scored_on"] or "-"] * is_rescored])
         notes += [
             f"Unfinished ({status}), and not in the means: {path}"

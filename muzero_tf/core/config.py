@@ -201,7 +201,9 @@ class ReplayConfig(EnvAgentConfig):
     )
     max_updates: int | None = option(None, "Stop after this many updates.", at_least=1)
     dataset: str = option(
-        "", "Recorded episodes to learn from: the id or the folder of a Minari dataset.", fixed=True
+        "",
+        "Logs to learn from: a CSV or Parquet file, a folder of them, or a Minari dataset.",
+        fixed=True,
     )
     dataset_updates: int = option(
         0,

@@ -47,12 +47,16 @@ class Evaluation:
         env_steps: the steps that it took.
         cut_short: how many episodes hit the evaluation's step limit.
         figures: for each episode, its `--info_metrics`.
+        seeds: for each episode, what `reset` was given.
+        step_limit: that limit.
     """
 
     returns: list[float]
     env_steps: int
     cut_short: int
     figures: Sequence[Any] = ()
+    seeds: Sequence[int] = ()
+    step_limit: int = 0
 
     @property
     def mean_return(self) -> float:

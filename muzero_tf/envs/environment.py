@@ -11,7 +11,7 @@ import numpy as np
 
 from muzero_tf import seeding
 from muzero_tf.envs import rounding
-from muzero_tf.envs.adapters import old_gym, pettingzoo, vector_env
+from muzero_tf.envs.adapters import by_column, old_gym, pettingzoo, vector_env
 from muzero_tf.envs.adapters.openspiel import OpenSpielEnv, describe, pass_on_warning
 from muzero_tf.envs.hangs import watchdog
 from muzero_tf.envs.info_metrics import Tally
@@ -65,6 +65,7 @@ class Environment:
         spec: its spaces and conventions.
         latest: the time step that it is at.
         observed: its observation, as the environment gave it.
+        info: what came with that.
         steps: those of this episode so far.
         paid_at: the episode's last step that had a reward, or 0.
         left_out: the names of the normalising wrappers that were taken off.
@@ -86,6 +87,8 @@ class Environment:
             self.env = adapted(self.env)
             if not isinstance(self.env, gymnasium.Env):
                 raise UserError(f"{self.name} gave {self.env!r}, which is not a gymnasium.Env.")
+            if spec and spec.from_columns:
+                self.env = by_column.ByColumn(self.env, spec)
             self._has_mask_method = self.env.has_wrapper_attr("action_masks")
             self.spec = spec or self._discover_spec()
             self._check_pace(source)
@@ -124,15 +127,18 @@ class Environment:
         """Any legal action."""
         return self.spec.random_legal_action(rng, self.latest.legal_actions)
 
-    def step(self, action: Any) -> TimeStep:
-        """Takes an agent's action, which counts from 0. A repeat ends early if it is illegal."""
+    def step(self, action: Any, exactly: Any = None) -> TimeStep:
+        """Takes an agent's action, which counts from 0. A repeat ends early if it is illegal.
+
+        `exactly` is the member of the space that it was encoded from, if there is one.
+        """
         self.steps += 1
-        state = self._step_once(action)
+        state = self._step_once(action, exactly)
         for _ in range(1, self._repeats):
             legal = self.spec.allows(state.legal_actions[None], np.asarray(action)[None])[0]
             if state.done or not legal:
                 break
-            after = self._step_once(action)
+            after = self._step_once(action, exactly)
             self.latest = state = after._replace(reward=state.reward + after.reward)
         if state.reward:
             self.paid_at = self.steps
@@ -184,8 +190,9 @@ class Environment:
         if self._repeats > 1 and (self.spec.two_player or self.spec.game):
             raise UserError(f"--action_repeat does not suit {self.name}, which is played in turns.")
 
-    def _step_once(self, action: Any) -> TimeStep:
-        result = self._call("step", self.env.step, self.spec.decode_action(action))
+    def _step_once(self, action: Any, exactly: Any) -> TimeStep:
+        member = self.spec.decode_action(action) if exactly is None else exactly
+        result = self._call("step", self.env.step, member)
         if not isinstance(result, tuple) or len(result) != 5:
             raise UserError(
                 f"{self.name}: step must return observation, reward, terminated, truncated, info."
@@ -257,7 +264,7 @@ class Environment:
         except UserError as error:
             when = f"step {self.steps} of an episode" if self.steps else "reset"
             raise type(error)(f"Environment {self.name}, at {when}: {error}.") from None
-        self.observed = observation
+        self.observed, self.info = observation, info
         ends = terminated, truncated and not terminated
         self.latest = TimeStep(encoded, legal, self._to_play, reward, *ends, self._tally.figures)
         return self.latest

@@ -41,6 +41,7 @@ class EnvSpec:
         keeps_normalizers: whether wrappers with running statistics stay on, as in the first runs.
         time_limit: the steps after which the environment is declared to cut an episode, or 0.
         logs_digest: a hash of the dataset that the run began with, if it had one.
+        from_columns: whether a table's columns made the spaces, for want of an environment.
     """
 
     leaves: tuple[Leaf, ...]
@@ -58,6 +59,7 @@ class EnvSpec:
     keeps_normalizers: bool = dataclasses.field(default=False, compare=False)
     time_limit: int = dataclasses.field(default=0, compare=False)
     logs_digest: str = dataclasses.field(default="", compare=False)
+    from_columns: bool = dataclasses.field(default=False, compare=False)
 
     @classmethod
     def of(cls, observations: Any, actions: Any, masked: bool, two_player: bool) -> Self:
@@ -237,7 +239,8 @@ class EnvSpec:
     def as_played_by(self, agent: "EnvSpec", name: str) -> "EnvSpec":
         """The agent's spec, for this environment. Masks of Discrete actions may come or go."""
         fitted = agent if agent.action_vector else dataclasses.replace(agent, masked=self.masked)
-        self.require(fitted, name)
+        if not agent.from_columns:  # Otherwise its entries are found by their names.
+            self.require(fitted, name)
         return dataclasses.replace(fitted, time_limit=self.time_limit)
 
     def to_json(self) -> dict[str, Any]:

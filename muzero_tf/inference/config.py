@@ -4,13 +4,23 @@ import dataclasses
 from typing import Any, Literal, Self
 
 from muzero_tf.config.options import Options, option, unknown_flag
-from muzero_tf.envs import arguments, info_metrics
+from muzero_tf.envs import arguments, info_metrics, rules
 from muzero_tf.envs import limits as observation_limits
 from muzero_tf.envs.hangs import limits
+from muzero_tf.envs.logs.tables.config import Columns
 from muzero_tf.errors import UserError
-from muzero_tf.training.config import ALLOW_IMPORTS_HELP, ENV_KWARGS_HELP, read_eval_env_kwargs
+from muzero_tf.training.config import (
+    ALLOW_IMPORTS_HELP,
+    BASELINE_HELP,
+    ENV_KWARGS_HELP,
+    read_eval_env_kwargs,
+)
 
 _LIMITS_HELP = f"{observation_limits.HELP} They are laid over the run's."
+_ON_LOGS = (
+    *("run_dir", "checkpoint", "num_simulations", "allow_imports", "milliseconds"),
+    *("dataset", "seed", "limits", "json"),
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,6 +82,15 @@ class ExportConfig(LoadConfig):
 
 
 @dataclasses.dataclass(frozen=True)
+class ServeConfig(LoadConfig):
+    """Where a saved agent answers requests."""
+
+    host: str = option("127.0.0.1", "The address to listen on. The service asks for no password.")
+    port: int = option(8000, "With 0, any that is free.", at_least=0, at_most=65_535)
+    limits: str = option("", _LIMITS_HELP, read=observation_limits.read)
+
+
+@dataclasses.dataclass(frozen=True)
 class UseConfig(LoadConfig):
     """Where a saved agent plays."""
 
@@ -119,8 +138,16 @@ class EvaluateConfig(UseConfig):
         read=lambda given: None if given is None else info_metrics.read(given),
     )
     record: str = option(
-        "", "Also write the episodes as a Minari dataset, with this id or in this folder."
+        "", "Also write the episodes to a .csv or .parquet file, or as a Minari dataset."
     )
+    baseline: str = option("", BASELINE_HELP, read=rules.read)
+    dataset: str = option("", "Play nothing, and estimate the score from these logs.")
+    observation_columns: str = Columns.flag("observation_columns")
+    action_columns: str = Columns.flag("action_columns")
+    reward_column: str = Columns.flag("reward_column")
+    episode_column: str = Columns.flag("episode_column")
+    time_column: str = Columns.flag("time_column")
+    terminated_column: str = Columns.flag("terminated_column")
     opponent: str = option(
         "", "random, mcts:N, minimax or another run's folder. By default, as in training."
     )
@@ -144,6 +171,14 @@ class EvaluateConfig(UseConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.dataset:
+            for name, each in self.options().items():
+                if (
+                    name not in _ON_LOGS
+                    and name not in Columns.options()
+                    and getattr(self, name) != each.default
+                ):
+                    raise UserError(f"--dataset plays no episodes, so it cannot take --{name}.")
         if self.explain and self.num_simulations == 0:
             raise UserError("--explain draws a search, so it needs --num_simulations above 0.")
 

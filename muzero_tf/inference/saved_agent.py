@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from muzero_tf import seeding
-from muzero_tf.envs.adapters import openspiel
+from muzero_tf.envs.adapters import by_column, openspiel
 from muzero_tf.envs.environment import mask_in
 from muzero_tf.envs.limits import Limits
 from muzero_tf.envs.limits import read as read_limits
+from muzero_tf.envs.logs import datasets
 from muzero_tf.envs.spaces import Observation, stacked
 from muzero_tf.errors import UserError
 from muzero_tf.inference.acting.novelty import Novelty
@@ -54,16 +55,21 @@ class _Saved:
                 open. By default, the one that scored the run.
             episodes: how many to play.
             seed: selects them.
-            **flags: the other flags of `muzero_tf.evaluate`.
+            **flags: the other flags of `muzero_tf.evaluate`. `baseline` may be a rule itself, and
+                `dataset` a DataFrame or a list of episodes.
         """
         from muzero_tf.inference.scoring import scoring
 
         env = flags.pop("eval_env", None) if env is None else env
         named, made = ({"env": env}, None) if isinstance(env, str) else ({}, env)
+        logs = None
+        if not isinstance(dataset := flags.pop("dataset", None), str | os.PathLike | None):
+            logs, dataset = datasets.taken(dataset)
+        named |= {"dataset": dataset} if dataset else {}
         config = EvaluateConfig.beside(
             self._snapshot.config, episodes=episodes, seed=seed, **named, **flags
         )
-        return scoring.score(config, self._snapshot, made)
+        return scoring.score(config, self._snapshot, made, logs)
 
     def export(self, path: str | os.PathLike, format: str = "saved_model", **flags: Any) -> dict:
         """Writes a "saved_model", "litert" or "onnx" model. Returns what `export --json` prints."""
@@ -110,6 +116,15 @@ class SavedAgent(_Saved):
     def action_repeat(self) -> int:
         """For how many steps of the environment to hold each action, as in training."""
         return self._snapshot.settings.run.action_repeat
+
+    @property
+    def memory(self) -> tuple[np.ndarray, ...]:
+        """What `act` remembers of its episode. Set it to an earlier one to go on from there."""
+        return self._memory
+
+    @memory.setter
+    def memory(self, memory: tuple[np.ndarray, ...]) -> None:
+        self._memory = memory
 
     def reset(self, rows: Any = None, *, seed: int | None = None) -> None:
         """Forgets past observations. Call it at the start of each episode.
@@ -345,6 +360,8 @@ class SavedAgent(_Saved):
             observations, masks = [x[0] for x in views], [x[1] for x in views]
         else:
             masks = mask_in(observations := stacked(observations))
+            if self._spec.from_columns and len(observations):
+                observations = by_column.row(observations, self._spec, batch=True)
         try:
             is_empty = isinstance(observations, list) and not observations
             count = (
@@ -372,6 +389,8 @@ class SavedAgent(_Saved):
         if self._spec.game:
             to_play = openspiel.player_to_move(observation, self._spec.game)
             observation, mask = openspiel.view(observation, to_play)
+        if self._spec.from_columns:
+            observation = by_column.row(observation, self._spec)
         encoded = tuple(leaf[None] for leaf in self._spec.encode(observation, to_play))
         self._experience.require_in_space(encoded)
         return encoded, mask if legal_actions is None else legal_actions

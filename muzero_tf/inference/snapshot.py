@@ -45,6 +45,7 @@ class EnvSnapshot:
         self.config, self.settings, self.env_steps = config, settings, saved["env_steps"]
         self.directory, self.weights = directory, saved["weights"]
         self._was_scored = saved.get("score", 0) is not None
+        self._own_limits: tuple[str, ...] = (getattr(settings.agent, "limits", ""),)
         self.passed: Mapping[str, Any] = {}
         self.spec = EnvSpec.from_json(saved["spec"])
         self._make_policy()
@@ -80,11 +81,17 @@ class EnvSnapshot:
 
     def limits(self, given: str) -> Limits | None:
         """These, laid over the run's."""
-        return Limits.of(self.spec, getattr(self.settings.agent, "limits", ""), given)
+        return Limits.of(self.spec, *self._own_limits, given)
 
     def within(self, given: str) -> Self:
         """The same agent, keeping to those."""
         return self.with_policy(self.policy.within(self.limits(given))) if given else self
+
+    def keeping(self, given: str) -> Self:
+        """The same, as if they were the run's own, so that further ones are laid over them."""
+        other = copy.copy(self.within(given))
+        other._own_limits = (*self._own_limits, given)
+        return other
 
     def _make_policy(self) -> None:
         self.policy = registry.make_agent(self.settings.agent, self.spec).make_policy()

@@ -180,8 +180,12 @@ class Mlp(keras.Layer):
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         """`[N, inputs]` to `[N, outputs]`."""
+        return self.outputs(self.features(x))
+
+    def features(self, x: tf.Tensor) -> tf.Tensor:
+        """The last hidden layer."""
         if self.own is not None:
             x = self.own(planes=None, vector=x)
         for dense in self.hidden:
             x = self._activation(dense(x))
-        return self.outputs(x)
+        return x

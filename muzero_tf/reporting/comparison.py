@@ -12,7 +12,7 @@ _RESAMPLES = 2000
 _INCIDENTAL = {
     *("seed", "quiet", "log_every_steps", "histogram_every_steps", "log_frames", "check_memory"),
     *("checkpoint_every_steps", "checkpoint_every_minutes", "profile_at_step", "env_processes"),
-    "info_metrics",
+    *("info_metrics", "baseline"),
     "recipe",  # The flags that it set are compared one by one.
 }
 _AVERAGED = ("final_return", "env_steps", "wall_seconds")
@@ -48,6 +48,18 @@ class Group(NamedTuple):
         """Those that count towards the means."""
         return [record for record in self.records if record.finished]
 
+    @property
+    def baselines(self) -> list[Mapping[str, Any]]:
+        """The results of its runs' `--baseline`."""
+        return [x.summary["baseline"] for x in self.finished if x.summary.get("baseline")]
+
+    def lead(self) -> tuple[float, float | None] | None:
+        """The mean difference from those, and its error: over seeds, or of one run over episodes."""
+        leads = [x["difference"] for x in self.baselines]
+        if len(leads) < 2:
+            return (leads[0], self.baselines[0]["standard_error"]) if leads else None
+        return float(np.mean(leads)), float(np.std(leads, ddof=1) / len(leads) ** 0.5)
+
     def row(self) -> dict[str, Any]:
         """What the table says of it."""
 
@@ -72,6 +84,7 @@ class Group(NamedTuple):
             for name, mean in info.items() if isinstance(info, Mapping) else ():
                 figures[name] += [] if mean is None else [mean]
         row["info"] = {name: float(np.mean(x)) if x else None for name, x in figures.items()}
+        row["lead"] = self.lead()
         enough = len(self.finished) > 1
         return row | {"interval": interval(column("final_return")).tolist() if enough else None}
 

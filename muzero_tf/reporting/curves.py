@@ -20,9 +20,9 @@ def draw_curves(groups: Sequence[Group], path: Path) -> Path:
     by_env = collections.defaultdict(list)
     for group in groups:
         flags = group.records[0].flags
-        by_env[f"{flags.get('env') or flags.get('agent')} {flags.get('env_kwargs', '')}"].append(
-            group
-        )
+        by_env[
+            f"{flags.get('env') or flags.get('dataset') or flags.get('agent')} {flags.get('env_kwargs', '')}"
+        ].append(group)
     legends = [[_legend(group) for group in own] for own in by_env.values()]
     columns = 4 if max(len(text) for row in legends for text in row) <= 24 else 1
     heights = [3.5 + 0.22 * sum(x.count("\n") + 1 for x in row) / columns for row in legends]
@@ -31,7 +31,10 @@ def draw_curves(groups: Sequence[Group], path: Path) -> Path:
     for row, (env, own), labels in zip(rows, by_env.items(), legends, strict=True):
         for column, axes in enumerate(pair := row.subplots(1, 2, sharey=True)):
             lines = [_draw(axes, group, column, f"C{i}") for i, group in enumerate(own)]
-            axes.set_xlabel(_AXES[column])
+            if levels := [x["mean_return"] for group in own for x in group.baselines]:
+                lines.append(axes.axhline(np.mean(levels), color="black", linestyle=":"))
+            plays = any(x.flags.get("max_env_steps") != "0" for group in own for x in group.records)
+            axes.set_xlabel(_AXES[column] if column or plays else "updates")
             axes.set_xlim(left=0)
             axes.xaxis.set_major_formatter(lambda x, _: f"{x / 1000:g}k" if x >= 1000 else f"{x:g}")
             axes.grid(alpha=0.3)
@@ -39,7 +42,13 @@ def draw_curves(groups: Sequence[Group], path: Path) -> Path:
         note = "mean and 95% interval over seeds"
         note += "; dashed: unfinished" * any(len(x.finished) < len(x.records) for x in own)
         row.suptitle(figures.literal(f"{textwrap.shorten(env, 50)}: {note}"), size=11)
-        row.legend(lines, labels, loc="outside lower center", ncols=columns, frameon=False)
+        row.legend(
+            lines,
+            [*labels, "baseline"][: len(lines)],
+            loc="outside lower center",
+            ncols=columns,
+            frameon=False,
+        )
     return figures.save(figure, path)
 
 

@@ -86,14 +86,27 @@ class Reporter:
             self.summaries.images(step, images())
 
     def report_score(
-        self, now: Counts, wall_seconds: float, score: float, info: Mapping[str, Any], of: Counts
+        self,
+        now: Counts,
+        wall_seconds: float,
+        score: float,
+        info: Mapping[str, Any],
+        of: Counts,
+        baseline: float | None = None,
     ) -> None:
         """Writes an evaluation of the weights from the counts `of`, which may lie behind."""
         figures = {f"eval_info/{name}": x for name, x in info.items() if x is not None}
         row = {"wall_seconds": wall_seconds, "eval_return": score, "eval_env_steps": of.env_steps}
+        figures |= {} if baseline is None else {"evaluation/baseline": baseline}
         self._write(now, row | figures)
         self.summaries.scalars(of.step, {"evaluation/return": score, **figures})
         self.bar.show_return("evaluation", score)
+
+    def report_estimate(self, now: Counts, wall_seconds: float, estimate: float) -> None:
+        """Writes what logs say of the newest weights."""
+        self._write(now, {"wall_seconds": wall_seconds, "evaluation/estimate": estimate})
+        self.summaries.scalars(now.step, {"evaluation/estimate": estimate})
+        self.bar.show_return("estimate", estimate)
 
     def warn_once(self, topic: str, sentence: str) -> None:
         """Shows the first warning of each topic."""

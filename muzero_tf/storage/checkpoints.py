@@ -1,6 +1,7 @@
 """The `checkpoints/` folder: the best weights, and the newest complete states.
 
 best.npz                      the weights that scored highest
+logs.npz                      for a run with no environment, the logs that it is judged by
 step-<step>.npz               all that a resume needs, but for full blocks of replay
 blocks/<table>-<start>-<stop>.npz   rows of replay, written once and shared by checkpoints
 """
@@ -70,6 +71,18 @@ class Checkpoints:
                 "--checkpoint=latest. To resume the run, or to start from its last weights with "
                 "--init_from, delete that file."
             ) from None
+
+    def save_logs(self, logs: Mapping[str, Any]) -> None:
+        """Those that a run with no environment is judged by."""
+        self._prepare(self._directory)
+        write_archive(self._directory / "logs.npz", logs)
+
+    def read_logs(self) -> dict[str, Any] | None:
+        """The same, unless the run has none."""
+        try:
+            return next(map(read_archive, files.listed(self._directory, "logs.npz")), None)
+        except DamagedArchive as error:
+            raise UserError(f"{error}. Put back a copy, or delete it to do without.") from None
 
     def read_agent(self, which: str) -> tuple[str, dict[str, Any]]:
         """The "best" or the "latest" weights, and which they are. No others stand in for them.

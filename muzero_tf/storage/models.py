@@ -8,11 +8,13 @@ import contextlib
 import hashlib
 import json
 from pathlib import Path
+from typing import Any
 
 from muzero_tf import files
 from muzero_tf.errors import UserError
 
 _MANIFEST = "assets.extra/muzero_tf.json"  # TensorFlow leaves that folder to other programs.
+_METADATA = "assets.extra/metadata.json"
 # With the digest, these bytes are one more entry of an ONNX model's `metadata_props`. LiteRT
 # ignores whatever follows its model.
 _SEAL = b"\x72\x54\x0a\x10muzero_tf.sha256\x12\x40"
@@ -64,7 +66,7 @@ def require_own_folder(output: Path) -> None:
         raise UserError("--output cannot be the current folder. Name one inside it.")
 
 
-def write_folder(model: Path, output: Path) -> None:
+def write_folder(model: Path, output: Path, metadata: Any = None) -> None:
     """Copies the SavedModel in `model`."""
     output = output.resolve()
     output.parent.mkdir(parents=True, exist_ok=True)
@@ -75,6 +77,8 @@ def write_folder(model: Path, output: Path) -> None:
                 (draft / path.relative_to(model)).mkdir()
             else:
                 (draft / path.relative_to(model)).write_bytes(path.read_bytes())
+        if metadata:
+            (draft / _METADATA).write_bytes(json.dumps(metadata, indent=2).encode())
         (draft / _MANIFEST).write_bytes(json.dumps(_contents(draft), indent=2).encode())
 
 

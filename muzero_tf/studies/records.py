@@ -39,9 +39,12 @@ def _read(directory: RunDirectory) -> Record:
         (
             row.get("eval_env_steps", row["env_steps"]) + row.get("dataset_updates", 0),
             row["wall_seconds"],
-            row["eval_return"],
+            row[tag],
         )
         for row in read_rows(directory.metrics)
-        if "eval_return" in row
+        for tag in row.keys() & {"eval_return", "evaluation/estimate"}
     ]
-    return Record(directory.as_given, flags, directory.read_summary(), np.reshape(curve, (-1, 3)))
+    summary = directory.read_summary()
+    if estimate := summary.get("estimate"):
+        summary |= {"final_return": estimate["estimate"], "scored_on": "an estimate from logs"}
+    return Record(directory.as_given, flags, summary, np.reshape(curve, (-1, 3)))

@@ -7,7 +7,7 @@ from muzero_tf.inference.config import EvaluateConfig
 from muzero_tf.inference.snapshot import EnvSnapshot, open_agent
 from muzero_tf.reporting.comparison import Record
 
-FLAGS = {"eval_env", "eval_env_kwargs", "info_metrics", "allow_imports"}
+FLAGS = {"eval_env", "eval_env_kwargs", "info_metrics", "baseline", "allow_imports"}
 
 
 def rescored(record: Record, flags: Mapping[str, Any], episodes: int) -> Record:
@@ -25,6 +25,7 @@ def rescored(record: Record, flags: Mapping[str, Any], episodes: int) -> Record:
     scores = {
         "final_return": result["mean_return"],
         "info": info,
+        "baseline": result.get("baseline"),
         "scored_on": " ".join(scenario).strip(),
     }
     return record._replace(summary={**record.summary, **scores})

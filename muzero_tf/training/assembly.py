@@ -14,7 +14,7 @@ from muzero_tf.reporting.metrics_log import MetricsLog
 from muzero_tf.reporting.reporter import Reporter
 from muzero_tf.reporting.summaries import Summaries
 from muzero_tf.storage.run_directory import RunDirectory
-from muzero_tf.training import carry_over, devices
+from muzero_tf.training import baseline, carry_over, devices
 from muzero_tf.training.interrupts import Interrupts
 from muzero_tf.training.loop.progress import Callback, Progress
 from muzero_tf.training.loop.runner import Runner
@@ -64,6 +64,8 @@ def run(
             _connect_to_ray(settings, inputs, learner, stack)
         stack.enter_context(directory.locked())
         state = _restore_or_begin(directory, learner, settings.run.resume_without_replay)
+        if inputs and inputs.held_out:
+            directory.checkpoints.save_logs(inputs.held_out.to_state())
         first = {"began_anew": bool(settings.run.init_from) and not start}
         progress = Progress(**state["progress"] or first)
         directory.write_config(settings.stored_values())
@@ -91,7 +93,9 @@ def _make_worker_spec(settings: Settings, inputs: Inputs | None) -> WorkerSpec:
         return TaskWorkerSpec(settings, registry.make_agent(settings.agent))
     assert isinstance(settings.agent, EnvAgentConfig)
     agent = registry.make_agent(settings.agent, inputs.spec)
-    return EnvWorkerSpec(settings, agent, settings.agent, inputs.spec, inputs.source, inputs.scorer)
+    played = inputs.spec, inputs.source, inputs.scorer
+    rival = baseline.of_run(settings.run, inputs.scorer)
+    return EnvWorkerSpec(settings, agent, settings.agent, *played, rival)
 
 
 def _connect_to_ray(

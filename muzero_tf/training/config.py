@@ -8,13 +8,18 @@ from typing import Literal
 from muzero_tf.agents import registry
 from muzero_tf.config.options import Options, option
 from muzero_tf.core.config import TaskAgentConfig
-from muzero_tf.envs import arguments, info_metrics
+from muzero_tf.envs import arguments, info_metrics, rules
 from muzero_tf.envs.hangs import limits
+from muzero_tf.envs.logs.tables.config import Columns
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 
 ENV_KWARGS_HELP = "The environment's keyword arguments: a JSON object, or the path of a JSON file."
+BASELINE_HELP = (
+    "What plays the same episodes, to compare with: random, a run's folder, or module:name of a "
+    "rule (observation, info) -> action, or of a class of such with a reset()."
+)
 ALLOW_IMPORTS_HELP = "Let a stored run that you trust import the code that it names."
 
 
@@ -56,9 +61,18 @@ class RunConfig(Options):
     init_from: str = option(
         "",
         "A run whose best weights and scales a new run starts from. The new one also takes its "
-        "agent, environment and flags, but for budgets, wherever none are given.",
+        "agent, environment and flags, but for budgets, wherever none are given. Or module:name "
+        "of a rule, which the run first learns to play as.",
         fixed=True,
+        read=rules.read,
     )
+    baseline: str = option("", BASELINE_HELP, read=rules.read)
+    observation_columns: str = Columns.flag("observation_columns")
+    action_columns: str = Columns.flag("action_columns")
+    reward_column: str = Columns.flag("reward_column")
+    episode_column: str = Columns.flag("episode_column")
+    time_column: str = Columns.flag("time_column")
+    terminated_column: str = Columns.flag("terminated_column")
     recipe: str = option(
         "auto",
         "The file in flags/recipes/ whose flags a new run starts from, or several with commas "
@@ -239,6 +253,7 @@ class RunConfig(Options):
                     "eval_opponent",
                     "eval_min_steps",
                     "env_processes",
+                    "baseline",
                 )
             ),
             ("action_repeat", plays, not self.has_own_tasks or self.action_repeat == 1),

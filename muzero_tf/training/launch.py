@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from muzero_tf import files, tensorflow_setup
 from muzero_tf.agents import registry
 from muzero_tf.config.options import values_of
-from muzero_tf.envs import arguments
+from muzero_tf.envs import arguments, rules
 from muzero_tf.envs import source as env_source
 from muzero_tf.envs.hangs import watchdog
 from muzero_tf.envs.opponents import matches
@@ -130,7 +130,8 @@ def resumed_run(given: Mapping[str, Any], passed: Passed) -> Launch:
     """Checks a request to continue the run in `--run_dir`."""
     directory = RunDirectory(given["run_dir"])
     stored = directory.checkpoints.read_latest((), warn=False)
-    if stored["flags"].get("init_from") and "env_kwargs" in given and "env" not in given:
+    source = stored["flags"].get("init_from")
+    if source and not rules.is_named(source) and "env_kwargs" in given and "env" not in given:
         # The same command again: its arguments were laid over those of `--init_from`.
         laid = arguments.overlaid(stored["flags"]["env_kwargs"], given["env_kwargs"])
         given = {**given, "env_kwargs": laid}
@@ -143,7 +144,7 @@ def resumed_run(given: Mapping[str, Any], passed: Passed) -> Launch:
     spec = EnvSpec.from_json(stored["spec"])
     if spec.one_copy and given.get("num_envs", 1) != 1:
         raise UserError("This run's environment allows one copy at a time, so --num_envs is 1.")
-    stored_logs.require_unchanged(directory, settings.agent, spec, passed.get("dataset"))
+    stored_logs.require_unchanged(directory, settings, spec, passed.get("dataset"))
     found = inputs.for_resume(run, plays, spec, passed, "env" in given)
     trusted = ("eval_env" if run.eval_env else "env") in given
     found = _checked(inputs.with_scorer(found, run, passed, trusted), settings)
@@ -157,14 +158,23 @@ def resumed_run(given: Mapping[str, Any], passed: Passed) -> Launch:
 
 def new_run(given: Mapping[str, Any], passed: Passed | None = None) -> Launch:
     """Checks a request for a new run."""
-    start = WarmStart.read(given) if given.get("init_from") else None
+    is_warm = given.get("init_from") and not rules.is_named(given["init_from"])
+    start = WarmStart.read(given) if is_warm else None
     subject, passed = start.subject(given) if start else {}, passed or {}
-    subject |= inputs.pace_of_logs(values_of(subject) | dict(given), passed)
+    subject |= inputs.implied_by_logs(values_of(subject) | dict(given), passed)
     given = {**values_of(subject), **given, **(start.env_kwargs(given) if start else {})}
     inherited = start.inherited(given) if start else {}
     asked = RunConfig.from_values(given)
     asked.check_request(given)
     origins = {name: flag.origin for name, flag in subject.items()}
+    if (
+        rules.is_named(asked.init_from)
+        and "agent" in given
+        and "dataset" not in registry.config_type(asked.agent).options()
+    ):
+        raise UserError(
+            f"--agent={asked.agent} cannot learn from a rule. Use lookahead, muzero or dqn."
+        )
     if asked.has_own_tasks:
         if start:
             start.spec_for(None, "")
@@ -177,6 +187,7 @@ def new_run(given: Mapping[str, Any], passed: Passed | None = None) -> Launch:
     found = inputs.with_copies_tried(found, given)
     spec = (start and start.spec_for(found.spec, asked.env or given["dataset"])) or found.spec
     found = inputs.with_scorer(inputs.with_spec(found, spec), asked, passed)
+    found = inputs.with_logs_held_out(found)
     if "agent" not in given:
         given["agent"], origins["agent"] = registry.choose(spec, given)
     settings = Settings.for_new_run(given, spec, found.source, found.logs, inherited)

@@ -11,6 +11,7 @@ from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.survey import Survey
 
 HORIZONS = (0, 2, 4, 8)  # Those that a run tries before it closes.
+_SIMULATED_HORIZONS = (1, 8, 100)  # A true model does not stray, however far it goes.
 _MOST_MODELLED = 2048  # Inputs. Of a larger observation, imagining would cost too much.
 _DISCRETE_AND_CONTINUOUS = {
     "num_envs": (32, 4),
@@ -91,6 +92,12 @@ class LookaheadConfig(ReplayConfig):
         at_most=1,
     )
 
+    model: str = option(
+        "learned",
+        "Search through a model that is learned, or through copies of the environment.",
+        choices=("learned", "simulator"),
+        fixed=True,
+    )
     members: int = option(
         3, "Networks in the world model. With 0, there is none.", at_least=0, at_most=16, fixed=True
     )
@@ -141,6 +148,10 @@ class LookaheadConfig(ReplayConfig):
         return bool(self.torso or self.num_blocks or self.network != "mlp")
 
     @property
+    def plans_with_simulator(self) -> bool:
+        return self.model == "simulator"
+
+    @property
     def planned_lines(self) -> int:
         """How many lines a plan tries."""
         return self.eval_simulations or self.num_simulations
@@ -148,7 +159,9 @@ class LookaheadConfig(ReplayConfig):
     @property
     def horizons(self) -> tuple[int, ...]:
         """Those that a plan may have."""
-        if not self.members:
+        if self.plans_with_simulator and self.horizon is None:
+            return _SIMULATED_HORIZONS
+        if not (self.members or self.plans_with_simulator):
             return (0,)
         return HORIZONS if self.horizon is None else (self.horizon,)
 
@@ -159,7 +172,11 @@ class LookaheadConfig(ReplayConfig):
     def unmet_needs(self) -> dict[str, tuple[str, ...]]:
         needs = super().unmet_needs()
         if not self.members:
-            needs["--members above 0"] = ("model_size", "horizon", "doubt")
+            needs["--members above 0"] = (
+                "model_size",
+                "doubt",
+                *["horizon"] * (not self.plans_with_simulator),
+            )
         if not self.has_encoder:
             needs["an encoder"] = ("consistency_weight", "mixed_precision")
         return needs

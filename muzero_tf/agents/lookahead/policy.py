@@ -14,9 +14,11 @@ from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.lookahead.networks import HORIZON, PLANS, UNPROVEN, Networks, State
 from muzero_tf.agents.lookahead.planner import Planner
 from muzero_tf.agents.lookahead.shield import Shield
+from muzero_tf.agents.lookahead.simulated import SimulatedPlanner
 from muzero_tf.compat.tracing import Compiled
 from muzero_tf.core.acting.history import Tensors
 from muzero_tf.core.acting.network_policy import NetworkPolicy, StepInputs
+from muzero_tf.core.acting.true_model import Seen
 from muzero_tf.core.contract import Decision, Player, Policy, Served
 from muzero_tf.envs import entries
 from muzero_tf.envs.environment import Environment
@@ -64,6 +66,20 @@ class LookaheadPolicy(NetworkPolicy):
         """Likewise."""
         return Shield(self.networks, self.config, self.spec)
 
+    @functools.cached_property
+    def simulated_planner(self) -> SimulatedPlanner:
+        """Likewise."""
+        return SimulatedPlanner(self.networks, self.planner, self.config, self.spec)
+
+    @property
+    def simulated_horizon(self) -> int:
+        """A run that proved no plan through copies takes one step in them."""
+        return max(self.horizon * self.config.plans_with_simulator, 1)
+
+    @property
+    def needs_simulator(self) -> bool:  # type: ignore[override]
+        return self.plans and self.config.plans_with_simulator
+
     def set_weights(self, weights: Weights) -> None:
         super().set_weights(weights)
         config, proven = self.config, int(weights[HORIZON])
@@ -104,10 +120,11 @@ class LookaheadPolicy(NetworkPolicy):
         rows = np.arange(len(legal_actions)) if rows is None else rows
         if explore or not self.plans:
             decision = super().step(*seen, seed, explore=explore, env_steps=env_steps)
+        elif self.horizon:
+            plan, horizon = self._compiled_plans[True], np.int32(self.horizon)
+            decision = self._by_row(rows, seen, lambda row, *own: plan(*own, horizon))
         else:
-            horizon = [np.int32(self.horizon)] if self.horizon else []
-            plan = self._compiled_plans[bool(horizon)]
-            decision = self._by_row(rows, seen, lambda row, *own: plan(*own, *horizon))
+            decision = self._compiled_plans[False](*seen)
         if not self.limits:
             return decision
         proposed, told = decision.action, env_steps - config.warmup_steps
@@ -123,10 +140,32 @@ class LookaheadPolicy(NetworkPolicy):
         self, environments: Sequence[Environment | None], sample: bool = False
     ) -> Player:
         """A plan is costly, so none is made for an idle row."""
+        if self.needs_simulator and not sample:
+            return self.through_copies(environments, self.limits)
         if sample or None not in environments:
             return super().with_simulators(environments, sample)
         live = np.flatnonzero([each is not None for each in environments])
         return SimpleNamespace(step=functools.partial(self.step, rows=live), forget=self.forget)
+
+    def through_copies(
+        self, environments: Sequence[Environment | None], limits: Limits | None
+    ) -> Player:
+        """What plans in copies of these, whose rows are idle where there is none."""
+        rows = np.flatnonzero([each is not None for each in environments])
+        live = [each for each in environments if each is not None]
+
+        def step(
+            observation: Observation, legal: np.ndarray, memory: tuple, *_: Any, **__: Any
+        ) -> Decision:
+            seen = Seen(observation, legal, memory)
+            found = self.simulated_planner.plan(
+                live, seen.take(rows), self.simulated_horizon, limits
+            )
+            action = np.zeros((len(legal), *self.spec.action_shape), self.spec.action_dtype)
+            action[rows] = [each.lines.action for each in found]
+            return Decision(action, seen.memory_after(action), {}, {})
+
+        return SimpleNamespace(step=step, forget=self.forget)
 
     def _by_row(self, rows: np.ndarray, seen: tuple, decide: Callable[..., Decision]) -> Decision:
         """One row's lines are a batch that keeps a core busy. Other rows get no move of meaning."""

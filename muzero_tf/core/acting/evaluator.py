@@ -128,4 +128,4 @@ def play_episodes(
             memory = policy.forget(memory, again)
         yield
     scores, reported = [returns[i] for i in range(begun)], [figures[i] for i in range(begun)]
-    return Evaluation(scores, env_steps, cut_short, reported)
+    return Evaluation(scores, env_steps, cut_short, reported, seeds[:begun], max_steps)

@@ -25,29 +25,34 @@ def segments(
     ages = np.concatenate([np.arange(length) for length in lengths])
     for start in range(0, len(ages), _SEGMENT_STEPS):
         at = slice(start, start + _SEGMENT_STEPS)
-        yield _segment([episodes[i] for i in numbers[at]], ages[at], config, recorded)
+        owners, firsts, counts = np.unique(numbers[at], return_index=True, return_counts=True)
+        spans = zip(owners, ages[at][firsts], counts, strict=True)
+        parts = [(episodes[i], slice(age, age + count)) for i, age, count in spans]
+        yield _segment(parts, ages[at], config, recorded)
 
 
 def _segment(
-    owners: list[LoggedEpisode], ages: np.ndarray, config: EnvAgentConfig, recorded: Callable
+    parts: list[tuple[LoggedEpisode, slice]],
+    ages: np.ndarray,
+    config: EnvAgentConfig,
+    recorded: Callable,
 ) -> Segment:
-    """Takes each step's episode, and its place there."""
+    """Takes some steps of each of some episodes, and each step's place in its own."""
 
     def column(read: Callable[[LoggedEpisode], np.ndarray], ahead: int = 0) -> np.ndarray:
         """`[T, 1, ...]`."""
-        return np.array([read(x)[age + ahead] for x, age in zip(owners, ages, strict=True)])[
-            :, None
-        ]
+        return np.concatenate([read(x)[ahead:][at] for x, at in parts])[:, None]
 
     def states(read: Callable[[LoggedEpisode], np.ndarray]) -> tuple[np.ndarray, Any, Any]:
         """Those of the steps and one more, those at time limits, and those at terminations."""
         after = column(read, ahead=1)
         return np.concatenate([column(read), after[-1:]]), after[truncated], after[terminated]
 
-    last = (ages == [len(each.reward) - 1 for each in owners])[:, None]
-    terminated = last & np.array([each.terminated for each in owners])[:, None]
+    counts = [at.stop - at.start for _, at in parts]
+    last = (ages == np.repeat([len(x.reward) - 1 for x, _ in parts], counts))[:, None]
+    terminated = last & np.repeat([x.terminated for x, _ in parts], counts)[:, None]
     truncated, action = last & ~terminated, column(lambda x: x.action)
-    leaves = [states(lambda x, i=i: x.observation[i]) for i in range(len(owners[0].observation))]  # type: ignore[misc]
+    leaves = [states(lambda x, i=i: x.observation[i]) for i in range(len(parts[0][0].observation))]  # type: ignore[misc]
     observation, final_observation, terminal_observation = zip(*leaves, strict=True)
     legal, final_legal, _ = states(lambda x: x.legal_actions)
     reward = column(lambda x: x.reward).astype(float)

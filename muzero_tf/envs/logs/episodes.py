@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import itertools
+import math
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -29,11 +30,37 @@ class LoggedEpisode(NamedTuple):
     action: np.ndarray  # `[T, ...]`
     reward: np.ndarray  # `[T]`
     terminated: bool
+    last_reward: float = math.nan  # In a table, that of a last row, whose outcome is unknown.
+
+    @property
+    def total(self) -> float:
+        """Its return."""
+        return float(self.reward.sum(dtype=float) + np.nan_to_num(self.last_reward))
+
+    def part(self, first: int, last: int) -> "LoggedEpisode":
+        """From one of its states to a later one."""
+        states, steps, is_end = slice(first, last + 1), slice(first, last), last == len(self.reward)
+        return LoggedEpisode(
+            tuple(x[states] for x in self.observation),
+            *(self.legal_actions[states], self.to_play[states]),
+            *(self.action[steps], self.reward[steps]),
+            self.terminated and is_end,
+            self.last_reward if is_end else math.nan,
+        )
 
     @property
     def rows(self) -> int:
         """Those that it takes in replay, where the state at a time limit has one of its own."""
         return len(self.reward) + (not self.terminated)
+
+
+class Cuts(NamedTuple):
+    """`[E]` each, where one long run of states holds episodes."""
+
+    first: np.ndarray
+    last: np.ndarray
+    terminated: np.ndarray
+    last_reward: np.ndarray
 
 
 class Dataset(NamedTuple):
@@ -43,18 +70,39 @@ class Dataset(NamedTuple):
         episodes: a dict for each.
         spaces: those of the observations and of the actions, or none.
         action_repeat: the `--action_repeat` under which `evaluate` recorded it, if it did.
+        cuts: for a table, whose rows are checked and encoded as one episode, the real ones.
+        report: what was dropped or changed.
     """
 
     episodes: list[dict[str, Any]]
     spaces: tuple[Any, ...] = ()
     action_repeat: int | None = None
+    cuts: Cuts | None = None
+    report: Sequence[str] = ()
+
+    def encoded(self, spec: EnvSpec, space: Any = None) -> list[LoggedEpisode]:
+        """With the observation `space`, readings outside its bounds are refused too."""
+        found = encoded(self.episodes, spec, space)
+        if self.cuts is None:
+            return found
+        return [
+            found[0].part(first, last)._replace(terminated=terminated, last_reward=reward)
+            for first, last, terminated, reward in zip(
+                *(x.tolist() for x in self.cuts), strict=True
+            )
+        ]
+
+    def digest(self, spec: EnvSpec) -> str:
+        """A hash of all that is learned from, whatever holds it and however it is then encoded."""
+        cuts = b"".join(np.asarray(x, "<i8").tobytes() for x in (self.cuts or ())[:3])
+        return _digest(self.episodes, spec, cuts)
 
 
 def listed(episodes: Any) -> list[dict[str, Any]]:
     """Dicts, from dicts or from Minari's episodes, with steps along each array's first axis."""
     if isinstance(episodes, Mapping | bytes) or not isinstance(episodes, Iterable):
         raise UserError(
-            "dataset must be a Minari id or folder, or a list of episodes, not a "
+            "dataset must be a path, a Minari id, a DataFrame or a list of episodes, not a "
             f"{type(episodes).__name__}."
         )
     found = []
@@ -75,9 +123,8 @@ def label(episodes: list[dict[str, Any]]) -> str:
     return f"<{len(episodes)} episodes from Python, {digest.hexdigest()[:8]}>"
 
 
-def digest(episodes: list[dict[str, Any]], spec: EnvSpec) -> str:
-    """A hash of all that is learned from, whatever holds it and however it is then encoded."""
-    found, (seen, taken) = hashlib.sha256(), _arrays(spec)
+def _digest(episodes: list[dict[str, Any]], spec: EnvSpec, start: bytes) -> str:
+    found, (seen, taken) = hashlib.sha256(start), _arrays(spec)
     for episode, read in zip(episodes, encoded(episodes, spec, None), strict=True):
         given, steps = _arranged(episode, spec), len(read.reward)
         arrays = [_column(given["observations"], x, (steps + 1, *y), z) for x, y, z in seen]

@@ -29,7 +29,7 @@ _ID = re.compile(r"([-\w]+/)*[-\w]+-v\d+")
 
 def read(name: str) -> logs.Dataset:
     """The dataset with this folder or id."""
-    minari, data = _minari(), _data_folder(name)
+    data, minari = _data_folder(name), _minari()
     with _explaining(f"--dataset={name}"):
         if not {"observation_space", "action_space"} <= _metadata(data).keys():
             raise ValueError("it holds no spaces, and finding them would run code that it names")
@@ -59,7 +59,7 @@ def action_repeat(name: str) -> int | None:
 def exists(name: str) -> bool:
     """Whether this machine has a dataset with this folder or id, and Minari to read it."""
     try:
-        return bool(_data_folder(name))
+        return bool(_data_folder(name) and _minari())
     except UserError:
         return False
 
@@ -82,14 +82,16 @@ def _explaining(name: str) -> Iterator[None]:
 
 
 def _data_folder(name: str) -> Path:
-    minari, folder = _minari(), files.local_path("dataset", name)
+    folder = files.local_path("dataset", name)
     places = [folder, folder / "data"]
     if _ID.fullmatch(name):
-        places.append(minari.storage.get_dataset_path(name) / "data")
+        places.append(_minari().storage.get_dataset_path(name) / "data")
     if not (data := next((x for x in places if (x / "metadata.json").is_file()), None)):
         raise UserError(
-            f"--dataset={name} is neither the folder of a Minari dataset nor the id of one on this "
-            "machine. `minari download ID` fetches a public one."
+            f"--dataset={name} is neither a CSV or Parquet file, nor a folder of those, nor a "
+            "Minari dataset on this machine."
+            + " `minari download ID` fetches a public one."
+            * bool(_ID.fullmatch(name))
         )
     return data
 

@@ -70,6 +70,14 @@ class Copies:
         movers = np.array([state.environment.latest.to_play for state in states])
         return Stepped(children, time_steps, movers, np.zeros(len(states), bool))
 
+    def go_on(
+        self, states: Sequence[Copy], actions: np.ndarray, seeds: np.ndarray, draws: np.ndarray
+    ) -> Stepped:
+        movers = np.array([state.environment.latest.to_play for state in states])
+        calls = map(self.advance, states, actions, (seeds + draws).tolist())
+        time_steps = stack(watchdog.current().several(list, calls))
+        return Stepped(list(states), time_steps, movers, np.zeros(len(states), bool))
+
     def child(self, state: Copy, action: Any, seed: int) -> Copy:
         """Where the action leads, if the dice fall as this seed says."""
         twin = self.copy(state, seed)

@@ -36,3 +36,8 @@ class Simulator(Protocol):
         self, states: Sequence[Any], actions: np.ndarray, seeds: np.ndarray, draws: np.ndarray
     ) -> Stepped:
         """Takes an action in each state. A seed and the draw's number decide the outcome."""
+
+    def go_on(
+        self, states: Sequence[Any], actions: np.ndarray, seeds: np.ndarray, draws: np.ndarray
+    ) -> Stepped:
+        """As `step`, for states that it has made and that may be used up."""

@@ -61,6 +61,8 @@ class OpenSpielStates:
         time_steps = TimeStep(observation, mask, to_play, rewards, ends > 0, never, no_figures)
         return Stepped(children, time_steps, movers, rolled == 0)
 
+    go_on = step
+
 
 def _roll(state: Any, seed: int, draw: int) -> None:
     """Makes the chance moves. Successive draws of the first spread evenly over its outcomes."""

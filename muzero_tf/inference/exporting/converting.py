@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import json
 import logging
 import os
 import re
@@ -11,12 +12,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from muzero_tf.compat.tracing import traced
 from muzero_tf.core.contract import Signature
 from muzero_tf.errors import UserError, needing_extra
-from muzero_tf.inference.exporting import saved_model
+from muzero_tf.inference.exporting import metadata, saved_model
 from muzero_tf.inference.exporting.agreement import ROWS, Arrays, ParityCheck
 from muzero_tf.inference.snapshot import EnvSnapshot
 from muzero_tf.ops import portable
@@ -72,9 +74,23 @@ def write(kind: Format, signature: Signature, snapshot: EnvSnapshot, path: Path)
 
 
 def _to_litert(signature: Signature, snapshot: EnvSnapshot) -> bytes:
+    import flatbuffers
+    from ai_edge_litert import schema_py_generated as schema
+
     with tempfile.TemporaryDirectory(prefix="export-") as folder:
         saved_model.save({"serving_default": signature}, snapshot.variables, False, Path(folder))
-        return tf.lite.TFLiteConverter.from_saved_model(folder).convert()
+        converted = tf.lite.TFLiteConverter.from_saved_model(folder).convert()
+    model = schema.ModelT.InitFromPackedBuf(converted)
+    text = json.dumps(metadata.of(snapshot)).encode()
+    entry, buffer, builder = schema.MetadataT(), schema.BufferT(), flatbuffers.Builder()
+    entry.name, entry.buffer, buffer.data = (
+        metadata.KEY,
+        len(model.buffers),
+        np.frombuffer(text, "u1"),
+    )
+    model.metadata, model.buffers = [*(model.metadata or ()), entry], [*model.buffers, buffer]
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
 
 
 def _open_litert(model: bytes) -> Callable[[Arrays], Arrays]:
@@ -111,6 +127,7 @@ def _to_onnx(signature: Signature, snapshot: EnvSnapshot) -> bytes:
         _ONNX_OPSET,
         custom_rewriter=[keep_selections],
     )
+    model.metadata_props.add(key=metadata.KEY, value=json.dumps(metadata.of(snapshot)))
     return model.SerializeToString()
 
 

@@ -11,7 +11,7 @@ from muzero_tf.core.contract import Policy
 from muzero_tf.errors import EnvironmentCrash, UserError
 from muzero_tf.inference import budget
 from muzero_tf.inference.config import EvaluateConfig, ExportConfig
-from muzero_tf.inference.exporting import converting, saved_model, serving
+from muzero_tf.inference.exporting import converting, metadata, saved_model, serving
 from muzero_tf.inference.scoring import scoring
 from muzero_tf.inference.snapshot import EnvSnapshot, Snapshot
 
@@ -88,7 +88,9 @@ def _export_policy(config: ExportConfig, snapshot: EnvSnapshot, output: Path) ->
     is_alone = snapshot.config.num_simulations == 0
     if config.format == "saved_model":
         signatures = {"serving_default": signature}
-        written = saved_model.write(signatures, snapshot.variables, config.xla, output)
+        written = saved_model.write(
+            signatures, snapshot.variables, config.xla, output, metadata.of(snapshot)
+        )
     elif config.xla:
         raise UserError("--xla needs --format=saved_model.")
     else:

@@ -20,7 +20,11 @@ _TIMED_CALLS, _TIMED_SECONDS = 30, 1.0
 
 
 def write(
-    signatures: Mapping[str, Signature], variables: Sequence[tf.Variable], xla: bool, output: Path
+    signatures: Mapping[str, Signature],
+    variables: Sequence[tf.Variable],
+    xla: bool,
+    output: Path,
+    metadata: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Returns the part of `export --json` that describes the model."""
     models.require_own_folder(output)
@@ -35,7 +39,7 @@ def write(
             [each.structured_outputs for each in loaded],
             lambda inputs: {name: x.numpy() for name, x in loaded[0](**inputs).items()},
         )
-        models.write_folder(Path(plain, "model"), output)
+        models.write_folder(Path(plain, "model"), output, metadata)
     return result
 
 

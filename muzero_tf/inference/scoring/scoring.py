@@ -17,6 +17,7 @@ from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.hangs import watchdog
 from muzero_tf.envs.hangs.limits import Limits
 from muzero_tf.envs.logs import minari_files
+from muzero_tf.envs.logs.tables import writing
 from muzero_tf.envs.opponents import matches, players
 from muzero_tf.envs.probes import sharing
 from muzero_tf.envs.simulators.audit import audit
@@ -25,9 +26,10 @@ from muzero_tf.envs.vector.recording import RecordingBatch
 from muzero_tf.errors import UserError
 from muzero_tf.inference.budget import within_budget
 from muzero_tf.inference.config import EvaluateConfig, LoadConfig
-from muzero_tf.inference.scoring import inspection
+from muzero_tf.inference.scoring import inspection, on_logs
 from muzero_tf.inference.scoring.states_met import StatesMet
 from muzero_tf.inference.snapshot import EnvSnapshot, Snapshot, TaskSnapshot, open_snapshot
+from muzero_tf.training import baseline
 from muzero_tf.training.setup import memory, sizes
 
 _LARGEST_BATCH = 50
@@ -38,11 +40,21 @@ _log = logging.getLogger(__name__)
 
 
 @files.keeping_the_working_folder()
-def score(config: EvaluateConfig, snapshot: Snapshot, env: Any = None) -> dict[str, Any]:
+def score(
+    config: EvaluateConfig, snapshot: Snapshot, env: Any = None, logs: Any = None
+) -> dict[str, Any]:
     """Plays `config.episodes` episodes, and returns what `evaluate --json` prints.
 
     `env` is a factory or an environment, in place of any that the flags or the run name.
+    `logs` are those that `config.dataset` stands for, if they came from Python.
     """
+    source = {"checkpoint": snapshot.config.checkpoint, "env_steps": snapshot.env_steps}
+    if config.dataset and isinstance(snapshot, EnvSnapshot):
+        if env is not None:
+            raise UserError("dataset plays no episodes, so it cannot take an env.")
+        return (
+            on_logs.estimate(config, within_budget(snapshot.within(config.limits)), logs) | source
+        )
     rng = seeding.stream(config.seed, "evaluate command")
     if isinstance(snapshot, EnvSnapshot):
         seconds = config.env_timeout_seconds or snapshot.settings.run.env_timeout_seconds
@@ -58,8 +70,7 @@ def score(config: EvaluateConfig, snapshot: Snapshot, env: Any = None) -> dict[s
         "mean_return": float(np.mean(returns)),
         "standard_error": standard_error(returns),
         "returns": returns,
-        "checkpoint": snapshot.config.checkpoint,
-        "env_steps": snapshot.env_steps,
+        **source,
         **details,
     }
 
@@ -75,7 +86,7 @@ def _solve(
 ) -> tuple[list[float], dict[str, Any]]:
     _refuse(config, snapshot, "env", "env_kwargs", "opponent", "opening_moves", "video", "explain")
     _refuse(config, snapshot, "eval_env_kwargs", "sample", "info_metrics", "record", "render")
-    _refuse(config, snapshot, "max_episode_steps", "limits")
+    _refuse(config, snapshot, "max_episode_steps", "limits", "baseline", "dataset")
     objects = config.nodes or _NODES, config.people or _PEOPLE
     returns, tasks = snapshot.solver.report(config.tasks, config.episodes, *objects, rng)
     return returns, {"cut_short": 0, "env": snapshot.settings.run.agent, "tasks": tasks}
@@ -86,7 +97,13 @@ def _play(
 ) -> tuple[list[float], dict[str, Any]]:
     _refuse(config, snapshot, "tasks", "nodes", "people")
     home = Path.cwd()  # The flags' paths are relative to it, and an environment may leave it.
-    recording = minari_files.new_folder(config.record) if config.record else None
+    recording, as_table = None, writing.is_table(config.record)
+    if config.record:
+        recording = (
+            writing.new_file(config.record, snapshot.spec)
+            if as_table
+            else minari_files.new_folder(config.record)
+        )
     other_run = home / files.local_path("opponent", config.opponent)
     run, (source, spec) = snapshot.settings.run, snapshot.find_environment(config, env)
     spec = dataclasses.replace(spec, one_copy=bool(sharing.why_only_one_copy(source, spec)))
@@ -113,6 +130,9 @@ def _play(
     if config.max_episode_steps:
         source = dataclasses.replace(source, max_episode_steps=config.max_episode_steps)
 
+    rival = config.baseline and baseline.Baseline.tried(
+        config.baseline, source, config.allow_imports
+    )
     # These come first, so that a mistake shows before the long part.
     shown = config.video or config.render or config.explain
     written = inspection.show(config, home, snapshot, source, spec, opponent) if shown else []
@@ -128,7 +148,10 @@ def _play(
         met = StatesMet(snapshot)
         match = (config.episodes, limit, rng, opponent, 0, config.acting, met.watch)
         evaluation = evaluator.finish(evaluator.play_episodes(snapshot.policy, envs, *match))
-    if recording and isinstance(envs, RecordingBatch):
+    written += [str(recording)] if recording else []
+    if recording and isinstance(envs, RecordingBatch) and as_table:
+        writing.write(home / recording, envs.episodes, spec)
+    elif recording and isinstance(envs, RecordingBatch):
         with contextlib.closing(Environment(source, spec)) as one:
             minari_files.write(
                 config.record,
@@ -140,10 +163,12 @@ def _play(
                 run.action_repeat,
                 source.max_episode_steps,
             )
-        written.append(str(recording))
 
     details: dict[str, Any] = {"cut_short": evaluation.cut_short, "env": source.name}
-    details |= met.shares()
+    details |= {"seeds": list(evaluation.seeds), **met.shares()}
+    if rival:
+        other = rival.play(evaluation, metrics)
+        details["baseline"] = baseline.compared(rival.name, evaluation, other, metrics)
     details |= {"files": written} if written else {}
     details |= {"info": _summed_up(metrics, evaluation.figures)} if metrics else {}
     if opponent is not None:

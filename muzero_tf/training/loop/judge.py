@@ -11,6 +11,7 @@ from muzero_tf.networks.weights import Weights
 from muzero_tf.reporting.counts import Counts
 from muzero_tf.reporting.reporter import Reporter
 from muzero_tf.storage.checkpoints import Checkpoints
+from muzero_tf.training import baseline
 from muzero_tf.training.loop import closing, plan_selection
 from muzero_tf.training.loop.progress import Progress
 from muzero_tf.training.workers.transport import Transport
@@ -49,6 +50,7 @@ class Judge:
         self._checkpoints, self._transport, self._reporter = checkpoints, transport, reporter
         self._progress, self._play = progress, play
         self._candidate: Candidate | None = None
+        progress.baseline_return = None  # The rule may have been edited.
         # After a kill, the best weights on disk may be newer than the checkpoint.
         saved, self.best = checkpoints.read_best(), None
         if saved and saved["score"] is not None:
@@ -99,7 +101,10 @@ class Judge:
             self._keep(
                 Scored(candidate.weights, counts.env_steps, score, counts.dataset_updates, error)
             )
-        self._reporter.report_score(progress.counts, clock(), score, info, counts)
+        if self._run.baseline and progress.baseline_return is None:
+            progress.baseline_return = self._baseline_on(evaluation).mean_return
+        level = progress.baseline_return if self._run.baseline else None
+        self._reporter.report_score(progress.counts, clock(), score, info, counts, level)
 
     def score_best_again(self) -> None:
         """On the same episodes, so the score changes only if the environment has been edited."""
@@ -148,12 +153,21 @@ class Judge:
             self._save_best(best._replace(weights=weights))
         final = play(weights)
         planning = choice.report(final, play) if choice else None
-        return closing.scores(final, lambda x: play(weights, x), run, self._progress, planning)
+        result = closing.scores(final, lambda x: play(weights, x), run, self._progress, planning)
+        if run.baseline:
+            other = self._baseline_on(final)
+            result["baseline"] = baseline.compared(run.baseline, final, other, run.info_metrics)
+        return result
+
+    def _baseline_on(self, evaluation: Evaluation) -> Evaluation:
+        return self._await(Candidate({}, self._progress.counts, baseline_on=evaluation))
 
     def _score_now(
         self, weights: Weights, counts: Counts, stream: str, acting: Acting
     ) -> Evaluation:
-        candidate = Candidate(weights, counts, stream, acting)
+        return self._await(Candidate(weights, counts, stream, acting))
+
+    def _await(self, candidate: Candidate) -> Evaluation:
         self._play(lambda: self._transport.start_evaluation(candidate))
         return self._play(lambda: self._transport.take_evaluation(wait=True))
 

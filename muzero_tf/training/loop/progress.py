@@ -28,6 +28,7 @@ class Progress:
         dataset_updates: the updates that were made on a dataset, before any play.
         recent_returns: those of the actors' last episodes.
         began_anew: whether a warm start fell back on new weights.
+        baseline_return: that of `--baseline`, on an evaluation's episodes.
     """
 
     env_steps: int = 0
@@ -43,6 +44,7 @@ class Progress:
     dataset_updates: int = 0
     recent_returns: list[float] = dataclasses.field(default_factory=list)
     began_anew: bool = False
+    baseline_return: float | None = None
 
     @property
     def counts(self) -> Counts:
@@ -75,6 +77,9 @@ class Run:
         warnings: those that it printed, over all resumes.
         planning: for `lookahead`, the `horizon` that ships or None, and on those fresh episodes
             the `policy_return`, and the plan's `gain` over it with its `standard_error`.
+        baseline: with `--baseline`, its `mean_return` on them, and the agent's `difference` from
+            that with its `standard_error`.
+        estimate: for a run with no environment, what `evaluate(dataset=...)` gives.
     """
 
     run_dir: Path
@@ -90,6 +95,8 @@ class Run:
     info: dict[str, float | None] = dataclasses.field(default_factory=dict, hash=False)
     warnings: list[str] = dataclasses.field(default_factory=list, hash=False)
     planning: dict[str, Any] | None = dataclasses.field(default=None, hash=False)
+    baseline: dict[str, Any] | None = dataclasses.field(default=None, hash=False)
+    estimate: dict[str, Any] | None = dataclasses.field(default=None, hash=False)
 
     def __fspath__(self) -> str:
         return str(self.run_dir)

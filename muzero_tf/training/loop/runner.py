@@ -11,15 +11,19 @@ from typing import Any, TypeVar
 import numpy as np
 
 from muzero_tf.core.contract import ActorOutput, Learner
+from muzero_tf.envs import rules
 from muzero_tf.envs.hangs import watchdog
 from muzero_tf.errors import EnvironmentCrash, EnvironmentHang, UserError
 from muzero_tf.networks.weights import Weights
 from muzero_tf.reporting.reporter import Reporter
 from muzero_tf.storage.run_directory import RunDirectory
+from muzero_tf.training.estimation.steps import Steps
 from muzero_tf.training.interrupts import Interrupted, Interrupts
 from muzero_tf.training.loop import health
 from muzero_tf.training.loop.judge import Judge
+from muzero_tf.training.loop.log_judge import LogJudge
 from muzero_tf.training.loop.progress import Callback, Progress
+from muzero_tf.training.workers.env_worker import EnvWorkerSpec
 from muzero_tf.training.workers.transport import Transport
 from muzero_tf.training.workers.worker import WorkerSpec
 
@@ -64,7 +68,10 @@ class Runner:
         self._crashes: list[int] = []  # The step counts at which environments raised of late.
         self._holds_evaluation = False
         parts = worker_spec, directory.checkpoints, transport, reporter, progress
-        self._judge = Judge(*parts, self._play)
+        self._judge: Judge | LogJudge = Judge(*parts, self._play)
+        if isinstance(worker_spec, EnvWorkerSpec) and (logs := directory.checkpoints.read_logs()):
+            steps = Steps.from_state(logs)
+            self._judge = LogJudge(worker_spec, directory.checkpoints, reporter, progress, steps)
 
     def run(self) -> None:
         """Trains until a budget ends. `summary.json` then holds the result."""
@@ -73,7 +80,8 @@ class Runner:
         try:
             self._save("running")
             self._judge.score_best_again()
-            if self._run.init_from and self._judge.is_free and not self._judge.best:
+            is_warm = self._run.init_from and not rules.is_named(self._run.init_from)
+            if is_warm and self._judge.is_free and not self._judge.best and not self._progress.step:
                 self._judge.start(self._learner.get_weights())  # It must end with nothing worse.
             while (reason := self._evaluate_and_check()) is None:
                 self._interrupts.check()

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import logging
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,22 +13,27 @@ import gymnasium
 import numpy as np
 
 from muzero_tf.config.options import Sourced
-from muzero_tf.envs import arguments
+from muzero_tf.envs import arguments, rules
 from muzero_tf.envs import source as env_source
 from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.environment import Environment, adapted
 from muzero_tf.envs.hangs import watchdog
-from muzero_tf.envs.logs import declared_spaces, minari_files
-from muzero_tf.envs.logs import episodes as logs
+from muzero_tf.envs.logs import datasets, declared_spaces
 from muzero_tf.envs.logs.episodes import LoggedEpisode
+from muzero_tf.envs.logs.tables.config import Columns
+from muzero_tf.envs.logs.tables.reading import Table
 from muzero_tf.envs.normalizers import without_normalizers
 from muzero_tf.envs.probes import sharing, units
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import EnvironmentCrash, UserError
 from muzero_tf.training.config import RunConfig
+from muzero_tf.training.estimation import steps
 
 Passed = Mapping[str, Any]  # What `fit` got in place of names: `env`, `eval_env` and `dataset`.
+
+_DEMONSTRATION = "<the play of --init_from>"
+_FEWEST_SHOWN, _MOST_SHOWN = 2000, 30_000  # Its steps, which are a quarter of the budget.
 
 _log = logging.getLogger(__name__)
 
@@ -41,79 +47,115 @@ class Inputs:
         source: the environment that it plays. A run on logs alone may have none.
         scorer: the environment of its evaluations, if any, with the spec for playing that.
         logs: the dataset, for a new run.
+        report: what was made of that.
+        held_out: what judges a new run that has no scorer.
     """
 
     spec: EnvSpec
     source: EnvSource | None
     scorer: tuple[EnvSource, EnvSpec] | None = None
     logs: Sequence[LoggedEpisode] = ()
+    report: Sequence[str] = ()
+    held_out: steps.Steps | None = None
 
 
-def pace_of_logs(given: Mapping[str, Any], passed: Passed) -> dict[str, Sourced]:
+def implied_by_logs(given: Mapping[str, Any], passed: Passed) -> dict[str, Sourced]:
     """A step of a recorded dataset may span several of the environment's, and so must the run's."""
-    name = given.get("dataset", "")
-    if "dataset" in passed:
-        logged = passed["dataset"].action_repeat
-    else:
-        logged = minari_files.action_repeat(name) if name and not name.startswith("<") else None
+    name, implied = given.get("dataset", ""), {}
+    if rules.is_named(rule := given.get("init_from", "")):
+        if name and name != _DEMONSTRATION:
+            raise UserError(f"--init_from={rule} makes the run's logs. Leave out it or --dataset.")
+        return {"dataset": Sourced(_DEMONSTRATION, "--init_from")}
+    logged = datasets.action_repeat(name, passed.get("dataset"))
     if logged and given.get("action_repeat", logged) != logged:
         raise UserError(f"--dataset={name} was recorded with --action_repeat={logged}. Give that.")
-    return {"action_repeat": Sourced(logged, "the dataset")} if (logged or 1) > 1 else {}
+    if (logged or 1) > 1:
+        implied["action_repeat"] = Sourced(logged, "the dataset")
+    if name and not given.get("env") and "max_env_steps" not in given:
+        implied["max_env_steps"] = Sourced(0, "there is no --env to play")
+    return implied
 
 
 def for_new_run(given: Mapping[str, Any], passed: Passed, trusted: bool = True) -> Inputs:
     """Without `trusted`, the environment was named by a stored run and not by the user."""
-    run, budget = RunConfig.from_values(given), given.get("max_env_steps")
-    plays = budget != 0
-    if not (run.env or (given.get("dataset") and not plays)):
+    run, budget, name = (
+        RunConfig.from_values(given),
+        given.get("max_env_steps"),
+        given.get("dataset"),
+    )
+    plays, columns = budget != 0, Columns.from_values(given)
+    if not (run.env or (name and name != _DEMONSTRATION and not plays)):
         raise UserError(
             "Playing needs an --env. Give one, or learn from the --dataset alone with "
             "--max_env_steps=0."
-            if given.get("dataset")
+            if name and name != _DEMONSTRATION
             else "Say what to train on: --env=CartPole-v1, or --config=cartpole."
         )
     _refuse_secrets(run)
-    if not given.get("dataset"):
-        found = _find(run, passed, trusted)
-        return Inputs(units.found_by_play(found, discover_spec(found), budget), found)
     # The logs come first, since an environment may change the working folder.
-    episodes, own_spaces, _ = _read(given["dataset"], passed)
+    logs = passed.get("dataset") or (
+        name not in (None, "", _DEMONSTRATION) and datasets.read(name, columns)
+    )
+    if not isinstance(logs, Table) and (
+        flag := next((k for k, x in vars(columns).items() if x), "")
+    ):
+        raise UserError(f"--{flag} needs a --dataset that is a table.")
     source = _find(run, passed, trusted) if run.env else None
+    if source and not logs:
+        spec = units.found_by_play(source, discover_spec(source), budget)
+        return _demonstrated(run, source, spec, budget) if name else Inputs(spec, source)
     playable = source if source and (plays or _works(source, run)) else None
     spec = discover_spec(playable) if playable else None
-    if not (spaces := _spaces_of(source) if source else own_spaces):
-        raise UserError(
-            "Episodes from Python need env= too: a class with an observation_space and an "
-            "action_space. It need not be able to step."
-        )
+    spaces, own_spaces = _spaces_of(source) if source else (), getattr(logs, "spaces", ())
     if source and own_spaces:
         declared_spaces.require_same_units(own_spaces, spaces, run.env)
+    spec = spec or datasets.spec_of(logs, columns, spaces, run.env)
+    dataset = datasets.arranged(logs, columns, spec)
     try:
-        spec = spec or EnvSpec.of(spaces[0], spaces[1], **logs.conventions(episodes))
+        logged = dataset.encoded(spec, (spaces or own_spaces or [None])[0])
     except UserError as error:
-        raise UserError(f"{run.env or 'The dataset'}: {error}.") from None
-    try:
-        logged = logs.encoded(episodes, spec, spaces[0])
-    except UserError as error:
-        if not own_spaces or own_spaces == spaces:
+        if not (source and own_spaces) or own_spaces == spaces:
             raise
         both = f"\n  The dataset's spaces: {own_spaces}\n  Those of {run.env}: {spaces}"
         raise UserError(f"{error}{both}") from None
     if playable and plays:
         spec = units.found_by_play(playable, spec, budget)
     else:
-        spec = units.found_in_logs(episodes, spec)
+        spec = units.found_in_logs(dataset.episodes, spec)
     if any(x.origins is not None for x in spec.leaves) or (
         spec.action_vector and spec.action_vector.scales
     ):
-        logged = logs.encoded(episodes, spec, spaces[0])
-    steps, mean = sum(len(x.reward) for x in logged), np.mean([x.reward.sum() for x in logged])
-    earned = "" if spec.two_player else f", whose mean return is {mean:.4g}"
-    _log.info(
-        "The dataset has %s steps in %s episodes%s.", f"{steps:,}", f"{len(logged):,}", earned
-    )
-    spec = dataclasses.replace(spec, logs_digest=logs.digest(episodes, spec))
-    return Inputs(spec, playable, logs=logged)
+        logged = dataset.encoded(spec)
+    spec = dataclasses.replace(spec, logs_digest=dataset.digest(spec))
+    return Inputs(spec, playable, logs=logged, report=dataset.report)
+
+
+def _demonstrated(run: RunConfig, source: EnvSource, spec: EnvSpec, budget: int | None) -> Inputs:
+    if spec.two_player:
+        raise UserError(
+            f"--init_from={run.init_from} is a rule, which needs a task for one player."
+        )
+    rule = rules.Rule("init_from", run.init_from)
+    count = min(max((budget or math.inf) / 4, _FEWEST_SHOWN), _MOST_SHOWN)
+    with Environment(source, spec) as environment:
+        dataset = rules.demonstration(rule, environment, int(count), run.seed)
+    report = [f"{run.init_from} has played, with a tenth of its moves random."]
+    return Inputs(spec, source, logs=dataset.encoded(spec), report=report)
+
+
+def with_logs_held_out(inputs: Inputs) -> Inputs:
+    """Says what the logs hold. With nothing to score on, some are kept back to judge by."""
+    if not (logs := inputs.logs):
+        return inputs
+    for line in (*inputs.report, *[f"Its spaces are: {inputs.spec}."] * inputs.spec.from_columns):
+        _log.info("%s", line)
+    count, mean = sum(len(x.reward) for x in logs), np.mean([x.total for x in logs])
+    earned = "" if inputs.spec.two_player else f", whose mean return is {mean:.4g}"
+    _log.info("The dataset has %s steps in %s episodes%s.", f"{count:,}", f"{len(logs):,}", earned)
+    if inputs.scorer:
+        return inputs
+    learned, held_out = steps.hold_out(logs, inputs.spec)
+    return dataclasses.replace(inputs, logs=learned, held_out=held_out)
 
 
 def for_resume(run: RunConfig, plays: bool, spec: EnvSpec, passed: Passed, trusted: bool) -> Inputs:
@@ -182,14 +224,6 @@ def _find(run: RunConfig, passed: Passed, trusted: bool) -> EnvSource:
     if run.env_kwargs and not (trusted or run.allow_imports):
         env_source.require_environment_code(source)
     return dataclasses.replace(run.paced(source), info_metrics=run.info_metrics)
-
-
-def _read(name: str, passed: Passed) -> logs.Dataset:
-    if "dataset" in passed:
-        return passed["dataset"]
-    if name.startswith("<"):
-        raise UserError(f"--dataset={name} stands for episodes given to `fit`. Pass them again.")
-    return minari_files.read(name)
 
 
 def _refuse_secrets(run: RunConfig) -> None:

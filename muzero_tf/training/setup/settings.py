@@ -10,6 +10,7 @@ from muzero_tf.config import flagfile
 from muzero_tf.config.options import Option, Sourced, as_text, values_of
 from muzero_tf.config.references import Reference
 from muzero_tf.core.config import AgentConfig, EnvAgentConfig
+from muzero_tf.envs import rules
 from muzero_tf.envs.logs.episodes import LoggedEpisode
 from muzero_tf.envs.random_play import Episode
 from muzero_tf.envs.source import EnvSource
@@ -210,8 +211,9 @@ def require_trust(
     directory = RunDirectory(run_dir)
     trust.require_shown(stored, given, directory)
     if plays and not given.get("allow_imports"):
-        for flag in {"env", "eval_env"} - given.keys():
-            trust.require_importable(flag, stored.get(flag, ""), directory)
+        for flag in {"env", "eval_env", "baseline"} - given.keys():
+            if flag != "baseline" or rules.is_named(stored.get(flag, "")):
+                trust.require_importable(flag, stored.get(flag, ""), directory)
     named = [
         f"--{flag}={name}" for flag, name in imported_code(stored).items() if flag not in given
     ]

@@ -7,30 +7,33 @@ from typing import Any
 import numpy as np
 
 from muzero_tf.core.acting import logged
+from muzero_tf.envs.logs import datasets
 from muzero_tf.envs.logs import episodes as logs
-from muzero_tf.envs.logs import minari_files
+from muzero_tf.envs.logs.tables.config import Columns
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 from muzero_tf.replay.buffer import ReplayBuffer, replay_columns
 from muzero_tf.replay.table import Column, Table
 from muzero_tf.storage.archive import DamagedArchive, read_archive
 from muzero_tf.storage.run_directory import RunDirectory
+from muzero_tf.training.setup.settings import Settings
 
 
 def require_unchanged(
-    directory: RunDirectory, config: Any, spec: EnvSpec, passed: logs.Dataset | None
+    directory: RunDirectory, settings: Settings, spec: EnvSpec, passed: datasets.Logs | None
 ) -> None:
     """A dataset that is no longer at hand has not changed: the checkpoint holds the logs."""
-    name = getattr(config, "dataset", "")
-    if passed is None and (not name or name.startswith("<") or not minari_files.exists(name)):
+    config, columns = settings.agent, Columns.from_values(vars(settings.run))
+    name, cause = getattr(config, "dataset", ""), ""
+    if passed is None and not datasets.exists(name):
         return
-    episodes = (passed or minari_files.read(name)).episodes
-    cause = ""
+    found = passed or datasets.read(name, columns)
     try:
+        dataset = datasets.arranged(found, columns, spec)
         if spec.logs_digest:
-            is_same = logs.digest(episodes, spec) == spec.logs_digest
+            is_same = dataset.digest(spec) == spec.logs_digest
         else:  # Earlier releases stored none.
-            is_same = _is_in_replay(directory, config, spec, episodes)
+            is_same = _is_in_replay(directory, config, spec, dataset.episodes)
     except UserError as error:
         is_same, cause = False, f"\n  {error}"
     if not is_same:

@@ -20,7 +20,7 @@ from muzero_tf.storage import migrations
 from muzero_tf.storage.run_directory import RunDirectory
 from muzero_tf.training.config import RunConfig
 
-_NAMING_CODE = ("agent", "torso", "env", "env_kwargs", "eval_env", "eval_env_kwargs")
+_NAMING_CODE = ("agent", "torso", "env", "env_kwargs", "eval_env", "eval_env_kwargs", "baseline")
 
 
 def require_shown(stored: Mapping[str, Any], given: Collection[str], run: RunDirectory) -> None:

@@ -96,7 +96,7 @@ class WarmStart:
                 raise UserError(f"--init_from={self.folder} is a run of {self.flags['agent']}.")
             return None
         try:
-            found.as_played_by(self.spec, name)
+            found.as_played_by(dataclasses.replace(self.spec, from_columns=False), name)
         except UserError as error:
             raise UserError(f"--init_from={self.folder} does not fit. {error}") from None
         pairs = zip(self.spec.leaves, found.leaves, strict=True)

@@ -18,6 +18,7 @@ from muzero_tf.envs.vector.batch import EnvBatch
 from muzero_tf.envs.vector.batching import make_batch
 from muzero_tf.errors import EnvironmentCrash, EnvironmentHang, UserError
 from muzero_tf.networks.weights import Weights
+from muzero_tf.training.baseline import Baseline
 from muzero_tf.training.workers.worker import Candidate, Worker, WorkerSpec
 
 
@@ -30,6 +31,7 @@ class EnvWorkerSpec(WorkerSpec):
     spec: EnvSpec
     source: EnvSource | None
     scorer: tuple[EnvSource, EnvSpec] | None
+    baseline: Baseline | None = None
 
     @property
     def can_score(self) -> bool:
@@ -85,6 +87,11 @@ class EnvWorker(Worker):
 
     def scoring(self, candidate: Candidate) -> Scoring:
         run = self._worker_spec.settings.run
+        if candidate.baseline_on and (baseline := self._worker_spec.baseline):
+            _close_quietly(self._evaluation_envs)  # It opens a copy of its own.
+            self._evaluation_envs = None
+            self._give_up_turn()
+            return baseline.play(candidate.baseline_on, run.info_metrics)
         # A warm start gains little at a time, so its weights are all compared on the same episodes.
         same = run.eval_same_episodes or run.init_from
         rng = seeding.stream(run.seed, candidate.stream, 0 if same else candidate.counts.step)
@@ -121,13 +128,16 @@ class EnvWorker(Worker):
         _close_quietly(self._collector)
         _close_quietly(self._evaluation_envs)
 
-    def _make_evaluation_envs(self) -> EnvBatch:
-        worker_spec, run = self._worker_spec, self._worker_spec.settings.run
-        assert worker_spec.scorer is not None
+    def _give_up_turn(self) -> None:
         if self._takes_turns and self._collector:
             self._set_aside = self._collector.get_state() if self._can_replay else None
             _close_quietly(self._collector)
             self._collector = None
+
+    def _make_evaluation_envs(self) -> EnvBatch:
+        worker_spec, run = self._worker_spec, self._worker_spec.settings.run
+        assert worker_spec.scorer is not None
+        self._give_up_turn()
         source = dataclasses.replace(worker_spec.scorer[0], info_metrics=run.info_metrics)
         spec = dataclasses.replace(worker_spec.scorer[1], one_copy=worker_spec.spec.one_copy)
         processes = 0 if self._opponent else run.env_processes  # An opponent needs them here.

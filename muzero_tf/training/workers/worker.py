@@ -4,19 +4,23 @@ import abc
 import dataclasses
 from typing import NamedTuple
 
-from muzero_tf.core.contract import Acting, ActorOutput, Agent, Scoring, State
+from muzero_tf.core.contract import Acting, ActorOutput, Agent, Evaluation, Scoring, State
 from muzero_tf.networks.weights import Weights
 from muzero_tf.reporting.counts import Counts
 from muzero_tf.training.setup.settings import Settings
 
 
 class Candidate(NamedTuple):
-    """Weights to score. They are kept until the score is in, so the best are exactly those."""
+    """Weights to score. They are kept until the score is in, so the best are exactly those.
+
+    With `baseline_on`, the run's baseline plays that evaluation's episodes in their place.
+    """
 
     weights: Weights
     counts: Counts
     stream: str = "evaluation"
     acting: Acting = "greedy"
+    baseline_on: Evaluation | None = None
 
 
 class Worker(abc.ABC):

@@ -1,0 +1,188 @@
+"""Finds which column is what, and with no environment, the spaces that the columns make."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from muzero_tf.envs import entries
+from muzero_tf.envs.entries import Entry, plain
+from muzero_tf.envs.logs.tables import config
+from muzero_tf.envs.logs.tables.config import Columns
+from muzero_tf.envs.logs.tables.reading import FILE, OVERFLOW, Table, numbers
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.errors import UserError
+
+USUAL_NAMES = {
+    "reward": ("reward", "rewards"),
+    "episode": ("episode", "episode_id"),
+    "time": ("timestamp", "time_stamp", "datetime", "date_time", "time", "date", "step", "t"),
+    "terminated": ("terminated", "terminal", "termination", "terminations"),
+    # `done` does not say whether the task ended, or only the time for it.
+    "truncated": ("truncated", "truncation", "truncations", "done"),
+}
+_MOST_CATEGORIES, _NAMES_SHOWN, _SAMPLE = 32, 30, 1000
+
+
+class Roles(NamedTuple):
+    """The columns of each entry of the spaces, and those of the other roles, which may be none."""
+
+    observation: list[str]
+    action: list[str]
+    mask: list[str]
+    reward: list[str]
+    episode: list[str]
+    time: list[str]
+    terminated: list[str]
+    truncated: list[str]
+
+
+def find(table: Table, flags: Columns, spec: EnvSpec) -> Roles:
+    """By the flags, and else by name, in any letter case."""
+    if spec.two_player or spec.game:
+        raise UserError("A table holds the logs of one player. For a game, give a Minari dataset.")
+    header = _header(table)
+    seen = _matched(header, entries.of_observation(spec), "observation", flags)
+    taken = _matched(header, entries.of_action(spec), "action", flags)
+    mask = [_named(header, [f"action_mask_{i}"]) for i in range(spec.num_actions)]
+    others = _others([x for x in header if x not in (*seen, *taken)], header, flags)
+    return Roles(seen, taken, [x for x in mask if x] * all(mask), **others)
+
+
+def conventions(table: Table) -> dict[str, bool]:
+    """What it says of masks and players, as the keywords of `EnvSpec.of`."""
+    return {"masked": bool(_named(_header(table), ["action_mask_0"])), "two_player": False}
+
+
+def spaces_of(table: Table, flags: Columns) -> tuple[Any, Any]:
+    """The observation is a Dict of the columns. An action stays within what the logs have."""
+    header = _header(table)
+    named = {
+        role: [_given(header, x, f"{role}_columns") for x in config.names(text)]
+        for role, text in (
+            ("observation", flags.observation_columns),
+            ("action", flags.action_columns),
+        )
+    }
+    others = _others([x for x in header if x not in named["observation"]], header, flags)
+    taken = named["action"] or [x for x in header if re.match("actions?(?!_mask)(_|$)", plain(x))]
+    if not taken:
+        raise UserError(f"Say which columns hold the action, with --action_columns. {_has(header)}")
+    used = {*taken, *(x for role in others.values() for x in role)}
+    sample = table._replace(frame=table.frame.iloc[:: max(len(table.frame) // _SAMPLE, 1)])
+    seen = named["observation"] or [
+        x
+        for x in header
+        if x not in used
+        and not re.match(r"next_|.*_next$|action_mask_|unnamed_\d|index$", plain(x))
+        and np.isfinite(numbers(sample, x)).any()
+    ]
+    if not seen:
+        raise UserError(f"No column of numbers is left for the observation. {_has(header)}")
+    observations = spaces.Dict({x: _reading(_known(table, x)) for x in seen})
+    parts = {x: _setting(_known(table, x)) for x in taken}
+    if all(isinstance(x, spaces.Box) for x in parts.values()) and (
+        len(taken) == 1 or [plain(x) for x in taken] == [f"action_{i}" for i in range(len(taken))]
+    ):
+        low, high = np.array([(x.low, x.high) for x in parts.values()]).T  # type: ignore[attr-defined]
+        return observations, spaces.Box(low, high)
+    return observations, parts[taken[0]] if len(taken) == 1 else spaces.Dict(parts)
+
+
+def _known(table: Table, name: str) -> np.ndarray:
+    values = numbers(table, name)
+    if not len(values := values[np.isfinite(values)]):
+        raise UserError(f"The column {name!r} holds no numbers. Number its values from 0.")
+    return values
+
+
+def _reading(values: np.ndarray) -> spaces.Space:
+    """Whole numbers from 0 or 1 are categories if each is common, as hours are and counts are not."""
+    low, high = values.min(), values.max()
+    if low in (0, 1) and low < high <= _MOST_CATEGORIES and not (values % 1).any():
+        counts = np.bincount((values - low).astype(int))
+        if counts.min() > counts.mean() / 4:
+            return spaces.Discrete(len(counts), start=int(low))
+    return spaces.Box(-np.inf, np.inf, (), np.float64)
+
+
+def _setting(values: np.ndarray) -> spaces.Space:
+    low, high = values.min(), values.max()
+    if high - low < _MOST_CATEGORIES and not (values % 1).any():
+        return spaces.Discrete(int(high - low) + 1, start=int(low))
+    return spaces.Box(np.float32(low), np.float32(high), ())
+
+
+def _others(free: list[str], header: list[str], flags: Columns) -> dict[str, list[str]]:
+    found = {}
+    for role, usual in USUAL_NAMES.items():
+        if text := getattr(flags, f"{role}_column", ""):
+            given = [text] if text in header else config.names(text)
+            found[role] = [_given(header, x, f"{role}_column") for x in given]
+            if len(given) > 1 and role not in ("time", "episode"):
+                raise UserError(f"--{role}_column takes one column.")
+        elif role == "time" and _named(free, ["date"]) and _named(free, ["time"]):
+            found[role] = [_named(free, ["date"]), _named(free, ["time"])]
+        else:
+            found[role] = list(filter(None, [_named(free, usual)]))
+    if not found["reward"]:
+        raise UserError(f"Say which column holds the reward, with --reward_column. {_has(header)}")
+    return found
+
+
+def _matched(header: list[str], wanted: Sequence[Entry], role: str, flags: Columns) -> list[str]:
+    """A column that the flag gives goes to the entry of its name, or else to the next without one."""
+    flag, by_key, bare = f"{role}_columns", {}, []
+    for item in config.names(getattr(flags, flag)):
+        key, equals, column = (x.strip() for x in item.partition("="))
+        if equals and item not in header:
+            if not (
+                entry := next(
+                    (x for x in wanted if plain(key) in (plain(x.name), *x.aliases)), None
+                )
+            ):
+                raise UserError(f"--{flag} names the key {key!r}, which the {role} lacks.")
+            by_key[entry.name] = _given(header, column, flag)
+        else:
+            bare.append(_given(header, item, flag))
+    found = [by_key.get(x.name) or _named(bare or header, x.aliases, x.name) for x in wanted]
+    spare = [x for x in bare if x not in found]
+    if bare and len(spare) != found.count(""):
+        raise UserError(
+            f"--{flag} names {len(bare) + len(by_key)} columns, and the {role} has {len(wanted)} "
+            f"entries: {', '.join(x.name for x in wanted[:_NAMES_SHOWN])}."
+        )
+    found = [x or (spare.pop(0) if spare else "") for x in found]
+    if "" in found:
+        name = wanted[found.index("")].column
+        raise UserError(f"No column is called {name!r}. Name it with --{flag}. {_has(header)}")
+    return found
+
+
+def _given(header: list[str], name: str, flag: str) -> str:
+    if not (column := _named(header, [plain(name)], name)):
+        raise UserError(f"--{flag} names {name!r}, which is no column. {_has(header)}")
+    return column
+
+
+def _named(header: list[str], aliases: Sequence[str], exactly: str = "") -> str:
+    """The column with the first of these `plain` names that any has, or nothing."""
+    for alias in aliases:
+        found = [x for x in header if plain(x) == alias]
+        if len(found) > 1 and exactly not in found:
+            raise UserError(f"{found[0]!r} and {found[1]!r} could each be {alias!r}. Rename one.")
+        if found:
+            return exactly if exactly in found else found[0]
+    return ""
+
+
+def _header(table: Table) -> list[str]:
+    return [x for x in table.frame if x not in (FILE, OVERFLOW)]
+
+
+def _has(header: list[str]) -> str:
+    return (
+        f"The table has {', '.join(header[:_NAMES_SHOWN])}{', ..' * (len(header) > _NAMES_SHOWN)}."
+    )

@@ -1,0 +1,1 @@
+"""A saved agent as an HTTP service."""

@@ -1,0 +1,1 @@
+"""What a policy would score, estimated from logs with no environment."""

@@ -1,0 +1,72 @@
+"""Has the weights of a run with no environment estimated on its held-out logs, and keeps the best."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+from muzero_tf.core.contract import Policy
+from muzero_tf.networks.weights import Weights
+from muzero_tf.reporting.reporter import Reporter
+from muzero_tf.storage.checkpoints import Checkpoints
+from muzero_tf.training.estimation.estimator import Estimator
+from muzero_tf.training.estimation.steps import Steps
+from muzero_tf.training.loop.progress import Progress
+from muzero_tf.training.workers.env_worker import EnvWorkerSpec
+
+
+class LogJudge:
+    """Stands in for a `Judge`. An estimate is no score, so the run has no `best_return`."""
+
+    best, is_free = None, True
+
+    def __init__(
+        self,
+        worker_spec: EnvWorkerSpec,
+        checkpoints: Checkpoints,
+        reporter: Reporter,
+        progress: Progress,
+        steps: Steps,
+    ) -> None:
+        self._worker_spec, self._checkpoints, self._steps = worker_spec, checkpoints, steps
+        self._reporter, self._progress = reporter, progress
+        self._kept: dict[str, Any] | None = (checkpoints.read_best() or {}).get("estimate")
+        self._unreported: float | None = None
+
+    def start(self, weights: Weights) -> None:
+        """Ties go to the newest weights, as when the logs can tell of none."""
+        with self._reporter.timing("evaluate"):
+            self._policy.set_weights(weights)
+            found = self._estimator.of(self._policy)
+        self._progress.scored_at, self._unreported = self._progress.step, found["estimate"]
+        if self._kept is None or _value(found) >= _value(self._kept):
+            self._kept = found
+            agent = {"weights": weights, "env_steps": 0, "score": None, "estimate": found}
+            self._checkpoints.save_best(self._worker_spec.description() | agent)
+
+    def take_score(self, wait: bool, clock: Callable[[], float]) -> None:
+        """Reports the newest estimate."""
+        if self._unreported is not None:
+            self._reporter.report_estimate(self._progress.counts, clock(), self._unreported)
+        self._unreported = None
+
+    def score_best_again(self) -> None:
+        """The logs cannot have changed."""
+
+    def close_run(self, last: Weights) -> dict[str, Any]:
+        """The results."""
+        if self._kept is None:
+            self.start(last)
+        return {"final_return": None, "estimate": self._kept}
+
+    @functools.cached_property
+    def _policy(self) -> Policy:
+        return self._worker_spec.agent.make_policy()
+
+    @functools.cached_property
+    def _estimator(self) -> Estimator:
+        return Estimator(self._steps, self._worker_spec.spec)
+
+
+def _value(found: dict[str, Any]) -> float:
+    return -math.inf if found["estimate"] is None else found["estimate"]

@@ -1,48 +1,19 @@
 """Forecasts, novelty and limits, on a tank whose future is known."""
 
-import gymnasium
 import numpy as np
 import onnxruntime
 import pytest
-from gymnasium import spaces
 
 import muzero_tf
 from muzero_tf import UserError
 from tests import runs
-from tests.tiny_envs import FULLY_OBSERVED
+from tests.tank import DRAIN, FILL, HOLD, Tank, seen
 
 pytestmark = pytest.mark.slow
 
 SMALL = dict(hidden_size=32, head_size=32, model_size=32, batch_size=64, warmup_steps=1000)
 SMALL |= dict(eval_episodes=4, eval_min_steps=0, horizon=1, steps_per_update=1, quiet=True)
-DRAIN, HOLD, FILL = range(3)
 BELOW_60 = {"level": (None, 60)}
-
-
-class Tank(gymnasium.Env):
-    """A move adds -5, 0 or 5, and noise with a deviation of 1. The fuller, the more it pays."""
-
-    metadata = FULLY_OBSERVED
-    observation_space = spaces.Dict(level=spaces.Box(0, 100, (1,)), air=spaces.Box(-50, 50, (1,)))
-    action_space = spaces.Discrete(3)
-
-    def __init__(self, air=10.0):
-        self.air = air
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self.level, self.steps = self.np_random.uniform(30, 55), 0
-        return seen(self.level, self.air), {}
-
-    def step(self, action):
-        self.steps += 1
-        self.level = np.clip(self.level + 5 * (action - 1) + self.np_random.normal(), 0, 100)
-        air = self.air + self.np_random.normal()
-        return seen(self.level, air), self.level / 100, False, self.steps == 20, {}
-
-
-def seen(level, air=10):
-    return {"level": np.float32([level]), "air": np.float32([air])}
 
 
 @pytest.fixture(scope="module")

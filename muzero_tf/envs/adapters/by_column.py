@@ -8,6 +8,7 @@ import gymnasium
 import numpy as np
 
 from muzero_tf.envs import entries
+from muzero_tf.envs.spaces import name_of
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 
@@ -24,7 +25,10 @@ def _named(nest: Any, path: tuple, whole: str, batch: bool) -> Iterator[tuple[An
         for key, part in enumerate(nest) if isinstance(nest, tuple) else nest.items():
             yield from _named(part, (*path, key), whole, batch)
         return
-    array = np.asarray(nest, object if isinstance(nest, list) and None in nest else None)
+    try:
+        array = np.asarray(nest)
+    except ValueError:
+        raise UserError(f"{name_of(path)} is no array of numbers") from None
     shape = array.shape[batch:]
     for index, names in zip(np.ndindex(shape), _aliases(path, shape, whole), strict=True):
         yield from ((name, array[(..., *index)]) for name in names)

@@ -12,6 +12,7 @@ from muzero_tf.envs.entries import Entry, plain
 from muzero_tf.envs.logs.tables import config
 from muzero_tf.envs.logs.tables.config import Columns
 from muzero_tf.envs.logs.tables.reading import FILE, OVERFLOW, Table, numbers
+from muzero_tf.envs.spaces import bounds_of
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 
@@ -81,13 +82,13 @@ def spaces_of(table: Table, flags: Columns) -> tuple[Any, Any]:
     ]
     if not seen:
         raise UserError(f"No column of numbers is left for the observation. {_has(header)}")
-    observations = spaces.Dict({x: _reading(_known(table, x)) for x in seen})
+    observations = spaces.Dict([(x, _reading(_known(table, x))) for x in sorted(seen, key=plain)])
     parts = {x: _setting(_known(table, x)) for x in taken}
     if all(isinstance(x, spaces.Box) for x in parts.values()) and (
         len(taken) == 1 or [plain(x) for x in taken] == [f"action_{i}" for i in range(len(taken))]
     ):
-        low, high = np.array([(x.low, x.high) for x in parts.values()]).T  # type: ignore[attr-defined]
-        return observations, spaces.Box(low, high)
+        low, high = np.array([np.hstack(bounds_of(x) or ()) for x in parts.values()]).T
+        return observations, spaces.Box(low, high, dtype=low.dtype)
     return observations, parts[taken[0]] if len(taken) == 1 else spaces.Dict(parts)
 
 
@@ -112,7 +113,8 @@ def _setting(values: np.ndarray) -> spaces.Space:
     low, high = values.min(), values.max()
     if high - low < _MOST_CATEGORIES and not (values % 1).any():
         return spaces.Discrete(int(high - low) + 1, start=int(low))
-    return spaces.Box(np.float32(low), np.float32(high), ())
+    kind = np.float32 if (values % 1).any() else np.int64
+    return spaces.Box(kind(low), kind(high), (), kind)
 
 
 def _others(free: list[str], header: list[str], flags: Columns) -> dict[str, list[str]]:

@@ -77,7 +77,7 @@ def cut(table: Table, roles: Roles, spec: EnvSpec) -> Dataset:
 
     # A terminated episode's last observation is unknown, and the one before stands in for it.
     ends = is_final | is_step & terminated
-    states = np.repeat(np.arange(rows), is_step.astype(int) + ends)
+    states = np.repeat(np.arange(len(order)), is_step.astype(int) + ends)
     last = np.cumsum(is_step.astype(int) + ends)[ends] - 1
     first, at = np.append(0, last[:-1] + 1), order[states]
     tails = np.where(is_whole[ends] & ~terminated[ends], reward[at[last]], np.nan)

@@ -173,7 +173,7 @@ class ExactRace(DiceGame):
 
 
 class Duel(DiceGame):
-    """Strike with one die, or with two that miss if either shows 1 or 2, or drink the one potion."""
+    """Strike with one die, or with two that miss if either shows 1 or 2, or drink a potion."""
 
     starts, highest, moves = ((15, 15, 1, 1),), (15, 15, 1, 1), 3
 

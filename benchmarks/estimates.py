@@ -45,7 +45,7 @@ TASKS = {  # The environment, the rule, the logs' setting, and those of the rule
     "Inventory": (Inventory, reorder, 40, (10, 20, 30, 40, 50, 60, 80)),
     "CartPole": (
         functools.partial(gymnasium.make, "CartPole-v1", max_episode_steps=100),
-        *(balance, 0.05, (0, 0.06, 0.08, 0.1, 0.13, 0.16, 0.2)),
+        *(balance, 0.05, (0, 0.2, 0.22, 0.24, 0.27, 0.3, 0.4)),
     ),
     "Pendulum": (
         functools.partial(gymnasium.make, "Pendulum-v1", max_episode_steps=100),
@@ -103,9 +103,7 @@ def main() -> None:
     parser.add_argument("--verbose", action="store_true")
     arguments = parser.parse_args()
     tensorflow_setup.start()
-    print(
-        "| Task | True returns | Told | Rank correlation | Truth in the interval | Its width | With no variation |"
-    )
+    print("| Task | True returns | Told | Rank correlation | Held | Width | With no variation |")
     print("|---|---|---|---|---|---|---|")
     for name in arguments.tasks:
         make, family, logged, settings = TASKS[name]

@@ -1,8 +1,8 @@
 """What `--limits` save during training, on the reactor of the tutorial.
 
-Each seed trains with the limit and without. The environment itself counts the steps in breach, those
-of the warm-up among them, and evaluations run on another copy that counts nothing. Both saved agents
-then play the same fresh episodes through `load().act`, with the limit.
+Each seed trains with the limit and without. The environment itself counts the steps in breach,
+those of the warm-up among them, and evaluations run on another copy that counts nothing. Both saved
+agents then play the same fresh episodes through `load().act`, with the limit.
 """
 
 import argparse
@@ -53,7 +53,7 @@ def main() -> None:
         for name, limits in (("free", None), ("limited", LIMITS)):
             CountingReactor.breaches = 0
             run = muzero_tf.fit(
-                env="__main__:CountingReactor",
+                env=CountingReactor,
                 eval_env_kwargs={"counted": False},
                 limits=limits,
                 seed=seed,

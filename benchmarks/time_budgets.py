@@ -1,4 +1,4 @@
-"""How long `act` takes when its agent was loaded with `milliseconds`. Run nothing else meanwhile."""
+"""How long `act` takes for an agent loaded with `milliseconds`. Run nothing else meanwhile."""
 
 import argparse
 import json

@@ -76,6 +76,11 @@ def reorder(observation, reorder_point=REORDER_POINT, target=TARGET):
     return min(target - position, LARGEST_ORDER) if position <= reorder_point else 0
 
 
+def rule(observation, info):
+    """The same, as `--baseline` and `--init_from` call it."""
+    return reorder(observation)
+
+
 def log_rule(seeds, random_share=0.0, rule=reorder, demand=1.0):
     """For `fit`, an episode of the rule for each seed, with a share of its orders random."""
     env, episodes = Inventory(demand=demand), []

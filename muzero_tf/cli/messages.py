@@ -118,7 +118,8 @@ def _baseline_lines(baseline: Mapping[str, Any] | None) -> list[str]:
 
 
 def _estimate_line(result: Mapping[str, Any]) -> str:
-    logged = f"The {result['episodes']:,} logged episodes that it is judged by scored {result['logged_return']:.4g}."
+    count, mean = result["episodes"], result["logged_return"]
+    logged = f"The {count:,} logged episodes that it is judged by scored {mean:.4g}."
     if result["estimate"] is None:
         return f"Estimate: cannot tell, since {result['reason']}. {logged}"
     low, high = result["interval"]

@@ -54,7 +54,7 @@ class Group(NamedTuple):
         return [x.summary["baseline"] for x in self.finished if x.summary.get("baseline")]
 
     def lead(self) -> tuple[float, float | None] | None:
-        """The mean difference from those, and its error: over seeds, or of one run over episodes."""
+        """The mean difference from those, and its error: over seeds, or else over episodes."""
         leads = [x["difference"] for x in self.baselines]
         if len(leads) < 2:
             return (leads[0], self.baselines[0]["standard_error"]) if leads else None

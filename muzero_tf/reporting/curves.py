@@ -20,9 +20,8 @@ def draw_curves(groups: Sequence[Group], path: Path) -> Path:
     by_env = collections.defaultdict(list)
     for group in groups:
         flags = group.records[0].flags
-        by_env[
-            f"{flags.get('env') or flags.get('dataset') or flags.get('agent')} {flags.get('env_kwargs', '')}"
-        ].append(group)
+        subject = flags.get("env") or flags.get("dataset") or flags.get("agent")
+        by_env[f"{subject} {flags.get('env_kwargs', '')}"].append(group)
     legends = [[_legend(group) for group in own] for own in by_env.values()]
     columns = 4 if max(len(text) for row in legends for text in row) <= 24 else 1
     heights = [3.5 + 0.22 * sum(x.count("\n") + 1 for x in row) / columns for row in legends]

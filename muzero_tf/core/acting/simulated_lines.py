@@ -40,7 +40,7 @@ class SimulatedLines:
         horizon: int,
         draws: int,
     ) -> Played:
-        """Line i takes `first[i]` in the state `owners[i]`. Call it while the simulator is planning.
+        """Line i takes `first[i]` in the state `owners[i]`. The simulator must be planning.
 
         The lines of a state share their luck. Past one step, a second draw of each state's first
         line shows whether luck has a part, and the others are spent only where it has.

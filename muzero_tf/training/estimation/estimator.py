@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from muzero_tf import seeding
-from muzero_tf.core.contract import Policy
+from muzero_tf.core.contract import Policy, standard_error
 from muzero_tf.core.learning.next_values import Luck, stratified_luck
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.envs.spec import EnvSpec
@@ -40,7 +40,7 @@ class Estimator:
     def of(self, policy: Policy) -> dict[str, Any]:
         """What `evaluate --dataset --json` prints. Without an estimate, `reason` says why."""
         steps, variety = self._steps, float(np.median(self._logged.variety))
-        by_member, coverage = self._imagined(policy)
+        returns, coverage = self._imagined(policy)
         result = cannot_tell(steps.returns[self._judged], "") | {
             "coverage": coverage,
             "episode_steps": float(steps.horizons[self._judged].mean()),
@@ -51,8 +51,12 @@ class Estimator:
             where = f"{1 - coverage:.0%} of the agent's steps are unlike any in the logs"
             return result | {"reason": where}
         fitted, *resampled = self._fitted_q(policy)
+        # The members differ by the luck of the logs. All share that of the first states.
+        by_member, starts = returns.reshape(MEMBERS, -1).mean(axis=1), len(self._judged)
+        by_start = [returns[i::starts].mean() for i in range(min(starts, len(returns)))]
+        imagined = np.hypot(by_member.std(ddof=1), standard_error(by_start) or 0.0)
         means = np.array([by_member.mean(), fitted])
-        errors = np.array([by_member.std(ddof=1), np.std(resampled, ddof=1)]) + 1e-9
+        errors = np.array([imagined, np.std(resampled, ddof=1)]) + 1e-9
         weights = errors**-2 / np.sum(errors**-2)
         # Both rest on the same logs, so their errors do not cancel. Their gap shows a bias of one.
         estimate, gap = float(weights @ means), np.ptp(means) * np.sqrt(weights.prod())
@@ -65,7 +69,7 @@ class Estimator:
         }
 
     def _imagined(self, policy: Policy) -> tuple[np.ndarray, float]:
-        """Each member's mean return, and the share of the steps that the logs can vouch for."""
+        """Each row's return, and the share of the steps that the logs can vouch for."""
         steps, models, rng = self._steps, self._models, seeding.stream(self._seed, "futures")
         episodes = np.resize(rng.permutation(self._judged), self._rows)
         seen, legal = (
@@ -89,7 +93,7 @@ class Estimator:
             alive *= goes_on if steps.terminated.any() else 1
             if alive.max() < 1e-3:
                 break
-        return returns.reshape(MEMBERS, -1).mean(axis=1), float(shares[0] / shares[1])
+        return returns, float(shares[0] / shares[1])
 
     def _fitted_q(self, policy: Policy) -> np.ndarray:
         steps, at = self._steps, self._at

@@ -1,7 +1,7 @@
 """Fitted Q evaluation (Le et al., 2019) over a finite horizon, with Q linear in given features.
 
-Q_h(s, a) is fitted to r + Q_h-1(s', pi(s')). Each fit is one product with the same matrix, so a long
-horizon and a bootstrap cost little.
+Q_h(s, a) is fitted to r + Q_h-1(s', pi(s')). Each fit is one product with the same matrix, so a
+long horizon and a bootstrap cost little.
 """
 
 import numpy as np

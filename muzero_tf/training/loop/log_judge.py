@@ -1,4 +1,4 @@
-"""Has the weights of a run with no environment estimated on its held-out logs, and keeps the best."""
+"""Judges a run with no environment by estimates on its held-out logs, and keeps the best."""
 
 import functools
 import math

@@ -100,7 +100,7 @@ def _known(table: Table, name: str) -> np.ndarray:
 
 
 def _reading(values: np.ndarray) -> spaces.Space:
-    """Whole numbers from 0 or 1 are categories if each is common, as hours are and counts are not."""
+    """Whole numbers from 0 or 1 are categories if each is common: hours, but not counts."""
     low, high = values.min(), values.max()
     if low in (0, 1) and low < high <= _MOST_CATEGORIES and not (values % 1).any():
         counts = np.bincount((values - low).astype(int))
@@ -135,7 +135,7 @@ def _others(free: list[str], header: list[str], flags: Columns) -> dict[str, lis
 
 
 def _matched(header: list[str], wanted: Sequence[Entry], role: str, flags: Columns) -> list[str]:
-    """A column that the flag gives goes to the entry of its name, or else to the next without one."""
+    """A column in the flag goes to the entry of its name, or else to the next without one."""
     flag, by_key, bare = f"{role}_columns", {}, []
     for item in config.names(getattr(flags, flag)):
         key, equals, column = (x.strip() for x in item.partition("="))

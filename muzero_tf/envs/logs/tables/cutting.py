@@ -61,7 +61,7 @@ def cut(table: Table, roles: Roles, spec: EnvSpec) -> Dataset:
         _flags(table, names, faults)[order] for names in (roles.terminated, roles.truncated)
     )
 
-    # From here on, rows are in order. A step needs the next row's observation, unless it is the end.
+    # From here on, rows are in order. A step needs the next observation, unless it is the end.
     is_whole = (faults.of_row == 0)[order]
     leads_on = np.append(joined & is_seen[1:], False) & ~terminated & ~truncated
     is_step = is_whole & (leads_on | terminated)

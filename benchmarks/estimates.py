@@ -45,7 +45,7 @@ TASKS = {  # The environment, the rule, the logs' setting, and those of the rule
     "Inventory": (Inventory, reorder, 40, (10, 20, 30, 40, 50, 60, 80)),
     "CartPole": (
         functools.partial(gymnasium.make, "CartPole-v1", max_episode_steps=100),
-        *(balance, 0.05, (0, 0.2, 0.22, 0.24, 0.27, 0.3, 0.4)),
+        *(balance, 0.05, (0, 0.2, 0.205, 0.21, 0.22, 0.24, 0.4)),
     ),
     "Pendulum": (
         functools.partial(gymnasium.make, "Pendulum-v1", max_episode_steps=100),

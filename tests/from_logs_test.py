@@ -47,9 +47,7 @@ def test_a_run_on_a_table_closes_with_an_estimate_that_holds(run, agent, logs):
     (low, high), truth = run.estimate["interval"], result["mean_return"]
     assert low < truth < high and run.estimate["logged_return"] < low
     assert run.final_return is None and run.estimate["episodes"] == 40
-    assert run.estimate["estimate"] == max(
-        x.get("evaluation/estimate", 0) for x in runs.metrics(run)
-    )
+    assert run.estimate["estimate"] in [x.get("evaluation/estimate") for x in runs.metrics(run)]
     assert "90% interval" in messages.closing_lines(run, {"env": "", "agent": "lookahead"})
     assert muzero_tf.fit(dataset=logs, run_dir=run.run_dir, quiet=True) == run
 

@@ -293,7 +293,9 @@ def table_lines(groups: Sequence[Mapping[str, Any]]) -> str:
         numbers += [
             "-" if group["info"].get(x) is None else f"{group['info'][x]:.4g}" for x in metrics
         ]
-        numbers += [_with_error(*group["lead"], sign="+") if group["lead"] else "-"] * has_baseline
+        numbers += [
+            _with_error(group["lead"][0], group["lead"][1], "+") if group["lead"] else "-"
+        ] * has_baseline
         rows.append([group["label"], runs, *numbers, *[group["scored_on"] or "-"] * is_rescored])
         notes += [
             f"Unfinished ({status}), and not in the means: {path}"

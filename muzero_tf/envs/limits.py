@@ -85,11 +85,12 @@ class Limits(NamedTuple):
                         f"The limit on {key!r} must be one number, or have the shape {shape}."
                     )
                 side[places[key]] = (none if value is None else value) - offsets[places[key]]
-        return cls(*np.float32(bounds[:, None])) if (np.abs(bounds) < UNBOUNDED / 2).any() else None
+        is_bounded = (np.abs(bounds) < UNBOUNDED / 2).any()
+        return cls(*bounds[:, None].astype(np.float32)) if is_bounded else None
 
     def breached(self, rows: np.ndarray) -> np.ndarray:
         """`[N]` whether each of `[N, entries]` observations is outside them."""
-        return ((rows < self.low) | (rows > self.high)).any(axis=1)
+        return np.any((rows < self.low) | (rows > self.high), axis=1)
 
 
 def _places(spec: EnvSpec) -> dict[str, np.ndarray]:

@@ -100,6 +100,8 @@ class SavedAgent(_Saved):
     one with `--model=simulator` it is the simulator too.
     """
 
+    _snapshot: EnvSnapshot
+
     def __init__(self, snapshot: EnvSnapshot) -> None:
         super().__init__(snapshot)
         self._policy, self._spec = snapshot.policy, snapshot.spec

@@ -194,7 +194,7 @@ def draw_forecasts(traces: list[Trace], at: int, title: str, path: Path) -> Path
         for limit in trace.limits:
             axes.axhline(limit, color="tab:red", linestyle="--")
         axes.set(title=figures.literal(trace.name), xlabel="step")
-        axes.xaxis.get_major_locator().set_params(integer=True)
+        axes.locator_params(axis="x", integer=True)
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     more = f"\n{len(shown)} of {len(traces)} entries" * (len(shown) < len(traces))
     figure.suptitle(figures.literal(title + more), fontsize="medium")

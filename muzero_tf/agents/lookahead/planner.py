@@ -24,7 +24,9 @@ from muzero_tf.errors import UserError
 _ROUNDS = 2  # The second varies the best of the first.
 _SPREADS = 0.03, 0.3  # The least and the most that a line's quantities stray, of a range of 1.
 _PERSISTENCE = 0.5  # The correlation of an offset with the one a step before.
-_LEAST_ODDS = 0.3  # On logs alone, against the likeliest choice (Fujimoto et al., 2019).
+# On logs alone, against the likeliest choice (Fujimoto et al., 2019). The critic is right only of
+# what was done often, and a model of single steps also of what was done now and then.
+_LEAST_ODDS, _LEAST_IMAGINED_ODDS = 0.3, 0.001
 _RULED_OUT = -1e30  # As a gain.
 _ELITE_SHARE = 8  # The best of every so many lines are averaged.
 
@@ -131,7 +133,8 @@ class Planner:
         if self._own is not None:
             return self._own_plan(self._own, root, horizon)
         head, count = self._head, self._lines
-        categories, usable = self._first_choices(root.policy)
+        imagines = not isinstance(horizon, int) or horizon > 0
+        categories, usable = self._first_choices(root.policy, imagines)
         if not head.quantities:
             first = head.joined(categories, None)
             values, gains = self._judged(self.rollouts.returns(root, first[:, :, None], horizon))
@@ -155,14 +158,16 @@ class Planner:
         action = head.joined(chosen, tf.clip_by_value(own + centre[:, 0, 0], 0.0, 1.0))
         return Lines(action, picked(values, weights), first, values, usable)
 
-    def _first_choices(self, outputs: tf.Tensor) -> Choices:
+    def _first_choices(self, outputs: tf.Tensor, imagines: bool) -> Choices:
         """Those of the L lines, which take the choices in turn."""
         if not self._head.sizes:
             return Choices(None, tf.tile(tf.ones_like(outputs[:, :1]), [1, self._lines]) > 0)
         categories, usable = self._head.choices(outputs, self._gumbel, self._choices)
         if not self._config.max_env_steps:  # Nothing is known of what the logs never tried.
             log_p = self._head.log_probs_of_choices(outputs, categories)
-            usable &= log_p >= log_p[:, :1] + math.log(_LEAST_ODDS)
+            usable &= log_p >= log_p[:, :1] + math.log(
+                _LEAST_IMAGINED_ODDS if imagines else _LEAST_ODDS
+            )
         turns = np.arange(self._lines) % self._choices
         usable = tf.gather(tf.cast(usable, tf.int32), turns, axis=1) > 0
         return Choices(tf.gather(categories, turns, axis=1), usable)

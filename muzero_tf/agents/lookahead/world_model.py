@@ -93,8 +93,8 @@ class WorldModel(keras.Layer):
         return [
             tf.concat(
                 [
-                    leaf.reach(*rest, own)
-                    for (leaf, *rest), own in zip(parts, self._by_leaf(luck), strict=True)
+                    leaf.reach(output, seen, own)
+                    for (leaf, output, seen), own in zip(parts, self._by_leaf(luck), strict=True)
                 ],
                 1,
             )

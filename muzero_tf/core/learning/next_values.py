@@ -116,7 +116,11 @@ class Categories(keras.Layer):
 
     def seen_range(self) -> tuple[tf.Tensor, ...]:
         """As that of `Numbers`."""
-        return tf.zeros(self.entries), np.float32(self._sizes) - 1, tf.ones(self.entries, tf.bool)
+        return (
+            tf.zeros(self.entries),
+            np.array(self._sizes, "f") - 1,
+            tf.ones(self.entries, tf.bool),
+        )
 
     def loss(self, outputs: tf.Tensor, now: tf.Tensor, following: tf.Tensor) -> tf.Tensor:
         """`[N]` cross-entropies, summed over entries."""

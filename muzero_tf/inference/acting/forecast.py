@@ -63,11 +63,11 @@ class Forecaster:
     def predict(self, observation: Observation, memory: tuple, actions: np.ndarray) -> Forecast:
         """Takes a batch of one, and `[steps, ...]` actions."""
         bands, leaves = self.bands(observation, memory, actions), self._spec.own_leaves
-        nests = (
+        mean, low, high = (
             [entries.structured(leaves, row) for row in x]
             for x in (bands.mean, bands.low, bands.high)
         )
-        return Forecast(*nests, bands.rewards, bands.alive)
+        return Forecast(mean, low, high, bands.rewards, bands.alive)
 
     def bands(self, observation: Observation, memory: tuple, actions: np.ndarray) -> Bands:
         """The same, flat."""

@@ -73,7 +73,7 @@ def policy_signature(policy: Policy, spec: EnvSpec, sample: bool = False) -> Sig
 
 def limit_inputs(limits: Limits | None, spec: EnvSpec) -> dict[str, np.ndarray]:
     """A batch of one in the user's units, of the lows and highs of each leaf that has any."""
-    inputs = {}
+    inputs: dict[str, np.ndarray] = {}
     parts = zip(input_names(spec.leaves), spec.leaves, entries.spans(spec.leaves), strict=True)
     for name, leaf, span in parts if limits else ():
         sides = np.array(limits)[:, 0, span]

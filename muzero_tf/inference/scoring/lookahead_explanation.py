@@ -35,7 +35,8 @@ def explain(
     beliefs = explanation.against_episode(
         episode, policy.config.discount, np.array(predicted), values, imagined
     )
-    return *_tree(foresight, *seen[at], float(values[at])), beliefs
+    observation, legal, memory = seen[at]
+    return *_tree(foresight, observation, legal, memory, float(values[at])), beliefs
 
 
 def forecasts(
@@ -51,9 +52,11 @@ def forecasts(
     names = [name for leaf in policy.spec.own_leaves for name in entries.names(leaf)]
     offsets, traces = entries.offsets(leaves), []
     for i, name in enumerate(names):
-        series = (x[:, i] + offsets[i] for x in (real, bands.mean, bands.low, bands.high))
+        happened, mean, low, high = (
+            x[:, i] + offsets[i] for x in (real, bands.mean, bands.low, bands.high)
+        )
         limits = [x + offsets[i] for x in bounds[:, i] if abs(x) < UNBOUNDED / 2]
-        traces.append(Trace(name, *series, limits))
+        traces.append(Trace(name, happened, mean, low, high, limits))
     return sorted(traces, key=lambda trace: not trace.limits)
 
 

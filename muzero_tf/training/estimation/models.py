@@ -25,7 +25,8 @@ from muzero_tf.training.estimation.steps import Steps
 MEMBERS = 4
 _BATCH, _RATE = 128, 0.004
 _FEWEST_UPDATES, _MOST_UPDATES = 1500, 5000
-_BINS = 8  # Of a quantity, for the model of the logged policy.
+_SQUARED_WEIGHT = 30.0
+_BINS = 16  # Of a quantity, for the model of the logged policy.
 
 
 class Read(NamedTuple):
@@ -76,6 +77,10 @@ class Models:
             with tf.GradientTape() as tape:
                 inputs, vector = self._inputs(now), features.action_as_vector(self._spec, action)
                 losses = self.world.losses(inputs, vector, now, legal, real)
+                # The likelihood writes a rare penalty off as noise, and a sum of rewards cannot.
+                still = Luck(*[tf.zeros([inputs.shape[0], self.world.entries])] * 2)
+                error = self.world.step(inputs, vector, now, still).reward - real.reward
+                losses["squared"] = _SQUARED_WEIGHT * tf.square(error)
                 surprise = -self._logged_policy(inputs).log_prob(self._binned(action))
                 loss = tf.reduce_mean(surprise + tf.add_n(list(losses.values())))
             rate = ops.linear_decay(optimizer.iterations, _RATE, _RATE / 100, updates)
@@ -110,11 +115,16 @@ class Models:
         outputs = [member.outputs(x) for member, x in zip(self.world.dynamics, hidden, strict=True)]
         odds = tf.exp(self._logged_policy(inputs).log_probabilities)  # [N, entries, bins]
         taken = tf.reduce_sum(odds * tf.one_hot(self._binned(action), odds.shape[2]), axis=2)
+        # A steady quantity may lie on the edge of two bins, so neighbours count as one.
+        is_quantity = np.arange(len(self._sizes)) >= len(self._head.sizes)
+        usual = odds + np.float32(is_quantity[:, None]) * tf.pad(
+            odds[..., 1:], [[0, 0]] * 2 + [[0, 1]]
+        )
         return Read(
             tf.concat(hidden, axis=1),
             tf.reduce_mean(tf.math.reduce_variance(tf.stack(outputs), axis=0), axis=1),
             tf.reduce_min(taken, axis=1),
-            1 - tf.reduce_min(tf.reduce_max(odds, axis=2), axis=1),
+            1 - tf.reduce_min(tf.reduce_max(usual, axis=2), axis=1),
         )
 
     def _logged_policy(self, inputs: tf.Tensor) -> Categorical:
@@ -122,7 +132,7 @@ class Models:
 
     def _binned(self, action: tf.Tensor) -> tf.Tensor:
         rows = tf.cast(tf.reshape(action, [action.shape[0], -1]), tf.float32)
-        scale = np.float32([1] * len(self._head.sizes) + [_BINS - 1e-3] * self._head.quantities)
+        scale = np.array([1] * len(self._head.sizes) + [_BINS - 1e-3] * self._head.quantities, "f")
         return tf.cast(rows * scale, tf.int32)
 
     def _inputs(self, observation: Tensors) -> tf.Tensor:

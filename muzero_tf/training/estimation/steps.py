@@ -81,8 +81,8 @@ class Steps(NamedTuple):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The inverse."""
-        fields = (state[name] for name in cls._fields)
-        return cls(*(tuple(x.values()) if isinstance(x, dict) else x for x in fields))
+        leaves = {name: tuple(x.values()) for name, x in state.items() if isinstance(x, dict)}
+        return cls(**state | leaves)
 
 
 def stretches(episodes: Sequence[LoggedEpisode]) -> list[LoggedEpisode]:
@@ -90,7 +90,7 @@ def stretches(episodes: Sequence[LoggedEpisode]) -> list[LoggedEpisode]:
     total, longest = sum(len(x.reward) for x in episodes), _LONGEST
     if len(episodes) < _STRETCHES // 2 and not any(x.terminated for x in episodes):
         longest = min(max(total // _STRETCHES, _SHORTEST), _LONGEST)
-    parts = []
+    parts: list[LoggedEpisode] = []
     for each in episodes:
         count = math.ceil(len(each.reward) / longest)
         ends = np.linspace(0, len(each.reward), count + 1).astype(int).tolist()

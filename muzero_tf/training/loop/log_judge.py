@@ -30,19 +30,17 @@ class LogJudge:
     ) -> None:
         self._worker_spec, self._checkpoints, self._steps = worker_spec, checkpoints, steps
         self._reporter, self._progress = reporter, progress
-        self._kept: dict[str, Any] | None = (checkpoints.read_best() or {}).get("estimate")
+        saved = checkpoints.read_best() or {}
+        self._kept, self._bar = saved.get("estimate"), saved.get("bar", -math.inf)
         self._unreported: float | None = None
 
     def start(self, weights: Weights) -> None:
-        """Ties go to the newest weights, as when the logs can tell of none."""
-        with self._reporter.timing("evaluate"):
-            self._policy.set_weights(weights)
-            found = self._estimator.of(self._policy)
+        """The newest weights win unless they fall below the interval of the best before them."""
+        found = self._estimate(weights)
         self._progress.scored_at, self._unreported = self._progress.step, found["estimate"]
-        if self._kept is None or _value(found) >= _value(self._kept):
-            self._kept = found
-            agent = {"weights": weights, "env_steps": 0, "score": None, "estimate": found}
-            self._checkpoints.save_best(self._worker_spec.description() | agent)
+        if self._kept is None or _value(found) >= self._bar:
+            self._kept, self._bar = found, max(self._bar, (found["interval"] or [-math.inf])[0])
+            self._save(weights)
 
     def take_score(self, wait: bool, clock: Callable[[], float]) -> None:
         """Reports the newest estimate."""
@@ -54,10 +52,27 @@ class LogJudge:
         """The logs cannot have changed."""
 
     def close_run(self, last: Weights) -> dict[str, Any]:
-        """The results."""
+        """The longest plan ships if the logs can tell that it keeps up with the best weights."""
         if self._kept is None:
             self.start(last)
+        weights = (self._checkpoints.read_best() or {})["weights"]
+        plans = self._worker_spec.agent.plans(weights)
+        if plans and (horizon := max(plans.horizons)):
+            found = self._estimate(planning := plans.acting(horizon, True))
+            if plans.must_plan or _value(found) > self._bar:
+                self._kept = found | {"horizon": horizon}
+                self._save(planning)
         return {"final_return": None, "estimate": self._kept}
+
+    def _estimate(self, weights: Weights) -> dict[str, Any]:
+        with self._reporter.timing("evaluate"):
+            self._policy.set_weights(weights)
+            return self._estimator.of(self._policy)
+
+    def _save(self, weights: Weights) -> None:
+        agent = {"weights": weights, "env_steps": 0, "score": None}
+        judged = {"estimate": self._kept, "bar": self._bar}
+        self._checkpoints.save_best(self._worker_spec.description() | agent | judged)
 
     @functools.cached_property
     def _policy(self) -> Policy:

@@ -81,35 +81,32 @@ def for_new_run(given: Mapping[str, Any], passed: Passed, trusted: bool = True) 
     run, budget, name = (
         RunConfig.from_values(given),
         given.get("max_env_steps"),
-        given.get("dataset"),
+        given.get("dataset", ""),
     )
     plays, columns = budget != 0, Columns.from_values(given)
-    if not (run.env or (name and name != _DEMONSTRATION and not plays)):
+    has_logs = name not in ("", _DEMONSTRATION)
+    if not (run.env or (has_logs and not plays)):
         raise UserError(
             "Playing needs an --env. Give one, or learn from the --dataset alone with "
             "--max_env_steps=0."
-            if name and name != _DEMONSTRATION
+            if has_logs
             else "Say what to train on: --env=CartPole-v1, or --config=cartpole."
         )
     _refuse_secrets(run)
     # The logs come first, since an environment may change the working folder.
-    logs = passed.get("dataset") or (
-        name not in (None, "", _DEMONSTRATION) and datasets.read(name, columns)
-    )
-    if not isinstance(logs, Table) and (
-        flag := next((k for k, x in vars(columns).items() if x), "")
-    ):
-        raise UserError(f"--{flag} needs a --dataset that is a table.")
+    logs = passed.get("dataset") or (datasets.read(name, columns) if has_logs else None)
+    if (flags := [k for k, x in vars(columns).items() if x]) and not isinstance(logs, Table):
+        raise UserError(f"--{flags[0]} needs a --dataset that is a table.")
+    if logs is None:
+        found = _find(run, passed, trusted)
+        spec = units.found_by_play(found, discover_spec(found), budget)
+        return _demonstrated(run, found, spec, budget) if name else Inputs(spec, found)
     source = _find(run, passed, trusted) if run.env else None
-    if source and not logs:
-        spec = units.found_by_play(source, discover_spec(source), budget)
-        return _demonstrated(run, source, spec, budget) if name else Inputs(spec, source)
     playable = source if source and (plays or _works(source, run)) else None
-    spec = discover_spec(playable) if playable else None
     spaces, own_spaces = _spaces_of(source) if source else (), getattr(logs, "spaces", ())
     if source and own_spaces:
         declared_spaces.require_same_units(own_spaces, spaces, run.env)
-    spec = spec or datasets.spec_of(logs, columns, spaces, run.env)
+    spec = discover_spec(playable) if playable else datasets.spec_of(logs, columns, spaces, run.env)
     dataset = datasets.arranged(logs, columns, spec)
     try:
         logged = dataset.encoded(spec, (spaces or own_spaces or [None])[0])

@@ -163,7 +163,9 @@ class SimulatorPlayer:
             (logits, _, candidates), weights = roots.evaluated, result.action_weights
             chosen = self._chosen(result.action, logits, weights, boldness, rng)
             moves = candidates[np.arange(len(chosen)), chosen]
-            for row, state in enumerate(states if self._limits else ()):
+            for row, state in enumerate(states):
+                if not self._limits:
+                    break
                 best_first = np.argsort(-weights[row], kind="stable")
                 others = candidates[row, best_first[logits[row, best_first] > -np.inf]]
                 ranked = [moves[row], *others]

@@ -58,7 +58,7 @@ def write(path: Path, episodes: Sequence[Recording], spec: EnvSpec) -> None:
         is_taken = plain.count(entries.plain(entry.column)) > 1
         table[entry.aliases[0] if is_taken else entry.column] = column
     if spec.masked:
-        masks = np.int8([state.legal_actions for state in before]).T
+        masks = np.array([state.legal_actions for state in before], np.int8).T
         table |= {f"action_mask.{i}": column for i, column in enumerate(masks)}
     table["reward"] = [state.reward for state in after]
     table["terminated"] = terminated = np.array([state.terminated for state in after])

@@ -30,14 +30,14 @@ echo "Install it, or name it: make $(MAKECMDGOALS) PYTHON=/path/to/python3.11" >
 exit 1
 endef
 
-.PHONY: help train test test-slow test-all test-oldest test-bazel lint format docs install peers bench results
+.PHONY: help train test test-slow test-long test-all test-oldest test-bazel lint format docs install peers bench results
 # Two pips must not write to one environment at once.
 .NOTPARALLEL:
 
 help:
 	@echo "make train    train MuZero on CartPole; ARGS=--seed=1 adds flags"
 	@echo "make test     run the quick tests; ARGS=tests/cli picks some"
-	@echo "make test-all run those, and then the slow ones"
+	@echo "make test-all run those, then the slow ones, and then the long ones"
 	@echo "make test-oldest  train, resume and export on the oldest TensorFlow"
 	@echo "make test-bazel   run a few tests through Bazel; ARGS=//... runs all"
 	@echo "make lint     check style, types and the layer rule"
@@ -55,9 +55,12 @@ test: install
 	"$(BIN)/python" -m pytest --numprocesses=$(TEST_WORKERS) -m "not slow" $(ARGS)
 
 test-slow: install
-	"$(BIN)/python" -m pytest --numprocesses=$(TEST_WORKERS) --dist=loadfile -m slow $(ARGS)
+	"$(BIN)/python" -m pytest --numprocesses=$(TEST_WORKERS) --dist=loadfile -m "slow and not long" $(ARGS)
 
-test-all: test test-slow
+test-long: install
+	"$(BIN)/python" -m pytest --numprocesses=$(TEST_WORKERS) -m long $(ARGS)
+
+test-all: test test-slow test-long
 
 # The options by which tests compile sooner are newer than that TensorFlow.
 test-oldest: $(OLDEST_VENV)/.installed-oldest $(VENV)/.installed

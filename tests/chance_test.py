@@ -38,6 +38,7 @@ def test_a_deep_search_does_not_count_on_luck_and_ships(tmp_path):
     assert served["action"].numpy().tolist() == [1, 0, 1]
 
 
+@pytest.mark.long
 def test_chance_decides_who_moves_and_whether_the_game_ends(tmp_path):
     flags = dict(env_kwargs={"players": 2}, reanalyse_share=0.1, unroll_steps=2, num_blocks=1)
     flags |= dict(random_move_share=1, random_opening_moves=0, eval_opponent="random")
@@ -47,6 +48,7 @@ def test_chance_decides_who_moves_and_whether_the_game_ends(tmp_path):
     assert plan.line == [(0, pytest.approx(0.25, abs=0.05))]
 
 
+@pytest.mark.long
 def test_the_2048_preset_learns_the_slide(tmp_path):
     small = dict(max_env_steps=6000, steps_per_update=4, batch_size=32, replay_capacity=6000)
     scoring = dict(horizon=1, eval_episodes=2, eval_min_steps=0, log_every_steps=2000)

@@ -27,14 +27,16 @@ SMALL = dict(
     max_env_steps=4000,
     quiet=True,
 )
+PUCT = dict(search="puct", num_simulations=24, q_normalization="bounds")
+PUCT |= dict(chance_codes=8, consistency_weight=1, steps_per_update=8)  # As in the recipe.
 
 
 @pytest.mark.parametrize(
     ("kind", "flags"),
     [
         ("box", dict(reanalyse_share=0.25, history=1)),
-        ("multi_discrete", dict(search="puct", num_simulations=24, q_normalization="bounds")),
-        ("multi_binary", dict(mixed_precision=True)),
+        pytest.param("multi_discrete", PUCT, marks=pytest.mark.long),
+        pytest.param("multi_binary", dict(mixed_precision=True), marks=pytest.mark.long),
     ],
 )
 def test_sampled_actions_find_each_cue_s_target(kind, flags, tmp_path):
@@ -46,10 +48,7 @@ def test_sampled_actions_find_each_cue_s_target(kind, flags, tmp_path):
 @pytest.mark.parametrize(
     ("mixed", "flags"),
     [
-        (
-            True,
-            SMALL | dict(max_env_steps=3000, chance_codes=2),
-        ),
+        pytest.param(True, SMALL | dict(max_env_steps=3000, chance_codes=2), marks=pytest.mark.long),
         (False, SMALL | dict(max_env_steps=2500)),
         (True, dict(agent="ppo", max_env_steps=8000, quiet=True)),
         (False, dict(agent="appo", max_env_steps=8000, quiet=True)),

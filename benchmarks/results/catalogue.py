@@ -151,6 +151,44 @@ LOOKAHEAD = [
         no play. Half of the logged actions are random.""",
         lines("benchmarks.offline --agent=lookahead --seeds 0"),
     ),
+    Measurement(
+        "estimates",
+        "Estimates from logs",
+        """For each task, seven rules from good to bad are [estimated](tables.md) from 300 episodes
+        of a middling one, with three tenths of its moves random. "Told" counts those that got an
+        estimate, and "Held" those whose 90% interval held the mean of 400 real episodes. The width
+        is the median interval's. The last column is for logs with no random moves. The method was
+        worked out with these tasks in view.""",
+        lines("benchmarks.estimates"),
+    ),
+    Measurement(
+        "forecasts",
+        "Forecasts and limits",
+        """Short runs play fresh episodes, and `predict` is given the actions that followed 200 of
+        their states. The columns give the share of readings inside the 90% interval, one and eight
+        steps ahead. The last is the area under the curve with which `novelty` tells the states of a
+        changed environment from usual ones. The reactor's feed is doubled, which shows in every
+        state. The pendulum's gravity is doubled, which shows only in the states that it leads to.""",
+        lines(
+            *(
+                f"muzero_tf.train --env={env} --max_env_steps={steps} --seed={seed} \\\n"
+                f"    --run_dir=runs/{name}_{seed} >&2"
+                for name, env, steps in [
+                    ("pendulum", "Pendulum-v1", 8000),
+                    ("acrobot", "Acrobot-v1", 20_000),
+                ]
+                for seed in range(3)
+            ),
+        ),
+    ),
+    Measurement(
+        "limits",
+        "Training within limits",
+        """The reactor trains for 5,000 steps, with a limit of 85 degrees and without. The breaches
+        are those of training, with its random warm-up. Both agents then play the same 10 episodes
+        under the limit.""",
+        lines("benchmarks.limits"),
+    ),
 ]
 
 MUZERO = [

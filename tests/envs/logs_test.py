@@ -117,7 +117,7 @@ def test_what_is_recorded_is_what_minari_and_a_run_read(env, tmp_path, monkeypat
     )
     assert minari.load_dataset("mine/play-v0").total_episodes == 5
     for name in ("mine/play-v0", str(tmp_path / "mine/play-v0")):
-        episodes, (space, _), _ = minari_files.read(name)
+        episodes, (space, _), *_ = minari_files.read(name)
         for read, played in zip(logs.encoded(episodes, spec, space), envs.episodes, strict=True):
             states = stack(played.states)
             np.testing.assert_equal(read.observation, states.observation)

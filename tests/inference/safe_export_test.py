@@ -54,6 +54,7 @@ def test_only_what_an_export_wrote_is_replaced(tmp_path):
     tf.saved_model.save(tf.Module(), str(model))
     assert is_refused(r".*\.pb")
     (model / "assets.extra/muzero_tf.json").unlink()
+    (model / "assets.extra/metadata.json").unlink()
     (model / "assets.extra").rmdir()
     assert is_refused("assets")
 

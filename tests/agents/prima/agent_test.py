@@ -95,6 +95,7 @@ def test_a_resume_after_the_warm_up_changes_nothing(run, tmp_path):
 
 
 @pytest.mark.usefixtures("without_xla")
+@pytest.mark.long
 def test_a_stuck_warm_up_starts_again_and_actors_on_ray_search_once_it_ends(tmp_path):
     with pytest.raises(UserError, match="ended in its warm-up"):
         muzero_tf.fit(**FLAGS | dict(warmup_patience=30, max_env_steps=160), run_dir=tmp_path)

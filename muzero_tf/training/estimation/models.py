@@ -26,7 +26,6 @@ MEMBERS = 4
 _BATCH, _RATE = 128, 0.004
 _FEWEST_UPDATES, _MOST_UPDATES = 1500, 5000
 _SQUARED_WEIGHT = 30.0
-_JITTER = 0.02  # Of an entry's deviation.
 _BINS = 16  # Of a quantity, for the model of the logged policy.
 
 
@@ -94,17 +93,8 @@ class Models:
         rows = np.hstack([rng.choice(len(x), (updates, _BATCH), p=x / x.sum()) for x in times])
         reward = ((steps.reward - self._shift) / self._unit).astype(np.float32)
         compiled, goes_on = Compiled(update), (~steps.terminated).astype(np.float32)
-        # An imagined reading is never quite right. Noise teaches the model to undo such an error,
-        # which would otherwise add up in an entry that should stand still.
-        jitter = [
-            np.float32(_JITTER * x.std(axis=0) * (x % 1).any(axis=0)) for x in steps.observation
-        ]
         for at in rows:
             now, following = (tuple(x[at] for x in y) for y in (steps.observation, steps.following))
-            now = tuple(
-                x + sd * rng.standard_normal(x.shape, np.float32) if sd.any() else x
-                for x, sd in zip(now, jitter, strict=True)
-            )
             real = Outcome(following, reward[at], goes_on[at])
             compiled(now, steps.legal[at], steps.action[at], real)
 

@@ -48,7 +48,9 @@ def test_sampled_actions_find_each_cue_s_target(kind, flags, tmp_path):
 @pytest.mark.parametrize(
     ("mixed", "flags"),
     [
-        pytest.param(True, SMALL | dict(max_env_steps=3000, chance_codes=2), marks=pytest.mark.long),
+        pytest.param(
+            True, SMALL | dict(max_env_steps=3000, chance_codes=2), marks=pytest.mark.long
+        ),
         (False, SMALL | dict(max_env_steps=2500)),
         (True, dict(agent="ppo", max_env_steps=8000, quiet=True)),
         (False, dict(agent="appo", max_env_steps=8000, quiet=True)),

@@ -184,3 +184,22 @@ def test_where_an_action_never_varies_is_said():
     frame.loc[frame["shift"] == 2, "action"] = 1
     (said,) = variation.unvaried(read(frame)[0], SPEC)
     assert said.startswith("action is always 1 where shift is 2,")
+
+
+def test_with_no_environment_what_is_no_reading_is_named():
+    frame = clean().assign(door="Open", No=range(480))
+    frame.loc[7, "action"] = frame.loc[40, "level"] = -99_999
+    _, report, spec = read(frame, spec=None)
+    assert "leaves out door, No" in report and "2 are dropped" in report
+    assert spec.num_actions == 2 and -25_000 < spec.leaves[0].low[0] < 0
+    with pytest.raises(UserError, match=r"'heat' holds 2\.9 °C"):
+        read(frame.assign(heat="2.9 °C"), spec=None)
+    spec = read(frame, spec=None, observation_columns="depth=level")[2]
+    assert [x.path for x in spec.leaves] == [("depth",)]
+
+
+def test_a_name_that_is_not_utf_8_does_not_become_a_key(tmp_path):
+    (tmp_path / "x.csv").write_bytes(csv(clean().assign(Außen=0.5)).encode("cp1252"))
+    assert len(read(tmp_path / "x.csv")[0]) == 20
+    with pytest.raises(UserError, match="Save it as UTF-8"):
+        read(tmp_path / "x.csv", spec=None)

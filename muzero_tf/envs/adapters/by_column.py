@@ -31,7 +31,10 @@ def _named(nest: Any, path: tuple, whole: str, batch: bool) -> Iterator[tuple[An
         raise UserError(f"{name_of(path)} is no array of numbers") from None
     shape = array.shape[batch:]
     for index, names in zip(np.ndindex(shape), _aliases(path, shape, whole), strict=True):
-        yield from ((name, array[(..., *index)]) for name in names)
+        value = array[(..., *index)]
+        yield from ((name, value if batch else value.tolist()) for name in names)
+    if path and array.size != 1 and not batch:  # So that the error names its shape.
+        yield entries.plain(entries.key_of(path)), array
 
 
 @functools.lru_cache(maxsize=1024)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import socket
+import sys
 from typing import Any
 
 import fastapi
@@ -78,6 +79,7 @@ def _refusal(status: int, message: str) -> JSONResponse:
 def serve(config: ServeConfig, snapshot: EnvSnapshot) -> None:
     """Runs until it is interrupted."""
     family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
+    print("Compiling the agent's calls, which can take a minute.", file=sys.stderr, flush=True)
     app = make_app(snapshot)
     try:
         listener = socket.create_server((config.host, config.port), family=family)

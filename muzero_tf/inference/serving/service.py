@@ -43,6 +43,7 @@ class Service:
                 + ("Use `export`." if spec.game else "Serve its policy: --num_simulations=0.")
             )
         self._agent, self._blank = SavedAgent(snapshot), snapshot.policy.initial_memory(1)
+        self._has_novelty = snapshot.has_forecasts
         self._remembers = any(x.size for x in self._blank)
         seen, action = schemas.of_observation(spec), schemas.of_action(spec)
         past = {"memory": {"type": "array", "items": {}, "description": "The last answer's."}}
@@ -63,6 +64,7 @@ class Service:
         many = {"type": "array", "items": action, "maxItems": _MOST_ACTIONS}
         ahead = {"type": "array", "items": seen}
         plan = {"action": action, "value": {"type": "number"}, "risk": {"type": "number"}}
+        plan["novelty"] = {"type": ["number", "null"]}
         plan |= {"q_values": _NUMBERS, "visit_counts": _NUMBERS, "observations": ahead}
         plan["line"] = {
             "type": "array",
@@ -119,7 +121,8 @@ class Service:
 
     def _plan(self, body: Body) -> Body:
         plan = self._choose(self._agent.plan, body)
-        return vars(plan) | {"line": [step._asdict() for step in plan.line]}
+        novelty = self._agent.novelty(body["observation"]) if self._has_novelty else None
+        return vars(plan) | {"line": [step._asdict() for step in plan.line], "novelty": novelty}
 
     def _predict(self, body: Body) -> Body:
         if not (isinstance(actions := body["actions"], list) and 0 < len(actions) <= _MOST_ACTIONS):

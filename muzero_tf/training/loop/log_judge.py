@@ -1,6 +1,7 @@
 """Judges a run with no environment by estimates on its held-out logs, and keeps the best."""
 
 import functools
+import logging
 import math
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,8 @@ from muzero_tf.training.estimation.estimator import Estimator
 from muzero_tf.training.estimation.steps import Steps
 from muzero_tf.training.loop.progress import Progress
 from muzero_tf.training.workers.env_worker import EnvWorkerSpec
+
+_log = logging.getLogger(__name__)
 
 
 class LogJudge:
@@ -58,6 +61,7 @@ class LogJudge:
         weights = (self._checkpoints.read_best() or {})["weights"]
         plans = self._worker_spec.agent.plans(weights)
         if plans and (horizon := max(plans.horizons)):
+            _log.info("Estimating what a plan of %d steps would score.", horizon)
             found = self._estimate(planning := plans.acting(horizon, True))
             if plans.must_plan or _value(found) > self._bar:
                 self._kept = found | {"horizon": horizon}
@@ -80,6 +84,7 @@ class LogJudge:
 
     @functools.cached_property
     def _estimator(self) -> Estimator:
+        _log.info("Fitting a model to the logs, to judge the agent by. That can take a minute.")
         return Estimator(self._steps, self._worker_spec.spec)
 
 

@@ -25,6 +25,9 @@ USUAL_NAMES = {
     "truncated": ("truncated", "truncation", "truncations", "done"),
 }
 _MOST_CATEGORIES, _NAMES_SHOWN, _SAMPLE = 32, 30, 1000
+_ROOM = 10  # Times its logged range, by which a later reading may pass that.
+_FAULT_CODES = (999, 999.9, 9999, 9999.9, 99_999, 999_999, 32_767, 32_768, 65_535)
+_UNDECODED = r"\\x[89a-f][0-9a-f]"  # What a byte that is not UTF-8 is read as.
 
 
 class Roles(NamedTuple):
@@ -57,44 +60,75 @@ def conventions(table: Table) -> dict[str, bool]:
     return {"masked": bool(_named(_header(table), ["action_mask_0"])), "two_player": False}
 
 
+def unused(table: Table, roles: Roles) -> list[str]:
+    """The columns that have no role."""
+    return [x for x in _header(table) if not any(x in names for names in roles)]
+
+
 def spaces_of(table: Table, flags: Columns) -> tuple[Any, Any]:
     """The observation is a Dict of the columns. An action stays within what the logs have."""
     header = _header(table)
-    named = {
-        role: [_given(header, x, f"{role}_columns") for x in config.names(text)]
-        for role, text in (
-            ("observation", flags.observation_columns),
-            ("action", flags.action_columns),
-        )
-    }
-    others = _others([x for x in header if x not in named["observation"]], header, flags)
-    taken = named["action"] or [x for x in header if re.match("actions?(?!_mask)(_|$)", plain(x))]
+    seen, taken = (_keyed(header, flags, role) for role in ("observation", "action"))
+    others = _others([x for x in header if x not in seen.values()], header, flags)
+    taken = taken or {x: x for x in header if re.match("actions?(?!_mask)(_|$)", plain(x))}
     if not taken:
         raise UserError(f"Say which columns hold the action, with --action_columns. {_has(header)}")
-    used = {*taken, *(x for role in others.values() for x in role)}
-    sample = table._replace(frame=table.frame.iloc[:: max(len(table.frame) // _SAMPLE, 1)])
-    seen = named["observation"] or [
-        x
-        for x in header
-        if x not in used
-        and not re.match(r"next_|.*_next$|action_mask_|unnamed_\d|index$", plain(x))
-        and np.isfinite(numbers(sample, x)).any()
-    ]
+    used = {*taken.values(), *(x for role in others.values() for x in role)}
+    seen = seen or {x: x for x in header if x not in used and _is_reading(table, x)}
     if not seen:
         raise UserError(f"No column of numbers is left for the observation. {_has(header)}")
-    observations = spaces.Dict([(x, _reading(_known(table, x))) for x in sorted(seen, key=plain)])
-    parts = {x: _setting(_known(table, x)) for x in taken}
+    if any(re.search(_UNDECODED, key) for key in (*seen, *taken)):
+        raise UserError(f"A column's name cannot be read. {_has(header)}")
+    observations = spaces.Dict(
+        [(key, _reading(_known(table, seen[key]))) for key in sorted(seen, key=plain)]
+    )
+    parts = {key: _setting(_known(table, x)) for key, x in taken.items()}
     if all(isinstance(x, spaces.Box) for x in parts.values()) and (
         len(taken) == 1 or [plain(x) for x in taken] == [f"action_{i}" for i in range(len(taken))]
     ):
         low, high = np.array([np.hstack(bounds_of(x) or ()) for x in parts.values()]).T
         return observations, spaces.Box(low, high, dtype=low.dtype)
-    return observations, parts[taken[0]] if len(taken) == 1 else spaces.Dict(parts)
+    return observations, next(iter(parts.values())) if len(taken) == 1 else spaces.Dict(parts)
+
+
+def _keyed(header: list[str], flags: Columns, role: str) -> dict[str, str]:
+    """By key, the columns of a flag. A bare one is its own key."""
+    found = {}
+    for item in config.names(getattr(flags, flag := f"{role}_columns")):
+        key, _, name = ("", "", item) if item in header else item.rpartition("=")
+        column = _given(header, name.strip(), flag)
+        found[key.strip() or column] = column
+    return found
+
+
+def _is_reading(table: Table, name: str) -> bool:
+    """Whether a column that has no other role is part of the observation."""
+    if re.match(r"next_|.*_next$|action_mask_|unnamed_\d|index$", plain(name)):
+        return False
+    cells = table.frame[[name]].dropna().head(_SAMPLE)
+    values = numbers(table._replace(frame=cells), name)
+    if np.isfinite(values).any():
+        return not (len(values) > _MOST_CATEGORIES and (np.diff(values) == 1).all())  # A counter.
+    if len(cells) and re.match(r"[-+]?\d", str(first := cells[name].iloc[0])):
+        raise UserError(
+            f"The column {name!r} holds {first!s}, which is no plain number. If it is a reading, "
+            "take the unit off. Otherwise give it as --time_column or --episode_column, or name "
+            "the readings with --observation_columns."
+        )
+    return False
+
+
+def without_fault_codes(values: np.ndarray) -> np.ndarray:
+    """NaN in place of a logger's -9999 and its like, where no real reading comes near."""
+    is_code = np.isin(np.abs(values), _FAULT_CODES)
+    if not is_code.any() or not len(others := values[~is_code & np.isfinite(values)]):
+        return values
+    return np.where(is_code & (np.abs(values) > 5 * np.abs(others).max()), np.nan, values)
 
 
 def _known(table: Table, name: str) -> np.ndarray:
-    values = numbers(table, name)
-    if not len(values := values[np.isfinite(values)]):
+    values = without_fault_codes(numbers(table, name))
+    if not len(values := values[np.abs(values) <= np.finfo(np.float32).max]):
         raise UserError(f"The column {name!r} holds no numbers. Number its values from 0.")
     return values
 
@@ -106,7 +140,8 @@ def _reading(values: np.ndarray) -> spaces.Space:
         counts = np.bincount((values - low).astype(int))
         if counts.min() > counts.mean() / 4:
             return spaces.Discrete(len(counts), start=int(low))
-    return spaces.Box(-np.inf, np.inf, (), np.float64)
+    room = _ROOM * (high - low) or np.inf
+    return spaces.Box(low - room, high + room, (), np.float64)
 
 
 def _setting(values: np.ndarray) -> spaces.Space:
@@ -185,6 +220,5 @@ def _header(table: Table) -> list[str]:
 
 
 def _has(header: list[str]) -> str:
-    return (
-        f"The table has {', '.join(header[:_NAMES_SHOWN])}{', ..' * (len(header) > _NAMES_SHOWN)}."
-    )
+    shown = ", ".join(header[:_NAMES_SHOWN]) + ", .." * (len(header) > _NAMES_SHOWN)
+    return f"The table has {shown}." + " Save it as UTF-8." * bool(re.search(_UNDECODED, shown))

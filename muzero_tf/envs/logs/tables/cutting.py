@@ -10,7 +10,7 @@ import numpy as np
 from muzero_tf.envs import entries
 from muzero_tf.envs.entries import Entry
 from muzero_tf.envs.logs.episodes import Cuts, Dataset
-from muzero_tf.envs.logs.tables import times
+from muzero_tf.envs.logs.tables import columns, times
 from muzero_tf.envs.logs.tables.columns import Roles
 from muzero_tf.envs.logs.tables.reading import FILE, OVERFLOW, Table, numbers, pandas
 from muzero_tf.envs.spec import EnvSpec
@@ -18,7 +18,7 @@ from muzero_tf.errors import UserError
 
 _HAIR = 0.01  # The share of its range by which a reading may pass a bound, and be clipped.
 _GAP = 1.5  # Times the usual step.
-_MOST_DROPPED = 0.2
+_MOST_DROPPED, _NAMES_SHOWN = 0.2, 30
 _LARGEST = float(np.finfo(np.float32).max)
 _ALONE = "no usable row comes before or after it"
 
@@ -45,8 +45,10 @@ def cut(table: Table, roles: Roles, spec: EnvSpec) -> Dataset:
         faults.note(table.frame[OVERFLOW].notna().to_numpy(), "it has more cells than the header")
 
     def checked(names: list[str], wanted: Sequence[Entry]) -> list[np.ndarray]:
-        pairs = zip(names, wanted, strict=True)
-        return [_within(numbers(table, x), x, entry, faults, clipped) for x, entry in pairs]
+        values = (numbers(table, x) for x in names)
+        if spec.from_columns and names is not roles.reward:  # No bounds would show them.
+            values = (columns.without_fault_codes(x) for x in values)
+        return [_within(*x, faults, clipped) for x in zip(values, names, wanted, strict=True)]
 
     bit = Entry("", "", (), 0, 1, True)
     seen = checked(roles.observation, entries.of_observation(spec))
@@ -94,7 +96,9 @@ def cut(table: Table, roles: Roles, spec: EnvSpec) -> Dataset:
         "infos": {} if legal is None else {"action_mask": legal},
     }
     cuts = Cuts(first, last, terminated[ends] & is_step[ends], tails)
-    return Dataset([whole], cuts=cuts, report=report + _describe(roles, spec))
+    return Dataset(
+        [whole], cuts=cuts, report=report + _describe(roles, columns.unused(table, roles), spec)
+    )
 
 
 def _ordered(table: Table, roles: Roles, faults: _Faults) -> tuple[np.ndarray, np.ndarray, int]:
@@ -140,7 +144,7 @@ def _within(
 ) -> np.ndarray:
     """The values, of which a faulty one is replaced by any that the entry allows."""
     missing = ~(np.abs(values) <= _LARGEST)
-    faults.note(missing, f"{name} holds no number")
+    faults.note(missing, f"{name} holds no number, or a fault code")
     inside = np.where(missing, 0, values).clip(entry.low, entry.high)
     beyond = np.where(missing, 0, np.abs(values - inside))
     if entry.whole:
@@ -175,7 +179,7 @@ def _report(rows: int, dropped: dict[str, int], gaps: int, clipped: Any) -> list
     return lines + [f"Gaps in time that split an episode: {gaps:,}."] * bool(gaps)
 
 
-def _describe(roles: Roles, spec: EnvSpec) -> list[str]:
+def _describe(roles: Roles, unused: list[str], spec: EnvSpec) -> list[str]:
     """What the names of the columns do not say."""
     wanted = entries.of_observation(spec) + entries.of_action(spec)
     pairs = zip(wanted, roles.observation + roles.action, strict=True)
@@ -186,4 +190,8 @@ def _describe(roles: Roles, spec: EnvSpec) -> list[str]:
         if names
     ]
     order = "" if roles.time else " With no --time_column, rows keep their order and no gap shows."
-    return [f"It takes {', '.join(lines)}.{order}"]
+    order += (
+        "" if roles.episode else " With no --episode_column, only ends and gaps split the rows."
+    )
+    left_out = [f"It leaves out {', '.join(unused[:_NAMES_SHOWN])}."] * bool(unused)
+    return [f"It takes {', '.join(lines)}.{order}", *left_out]

@@ -166,19 +166,22 @@ LOOKAHEAD = [
         "Forecasts and limits",
         """Short runs play fresh episodes, and `predict` is given the actions that followed 200 of
         their states. The columns give the share of readings inside the 90% interval, one and eight
-        steps ahead. The last is the area under the curve with which `novelty` tells the states of a
-        changed environment from usual ones. The reactor's feed is doubled, which shows in every
-        state. The pendulum's gravity is doubled, which shows only in the states that it leads to.""",
-        lines(
-            *(
-                f"muzero_tf.train --env={env} --max_env_steps={steps} --seed={seed} \\\n"
-                f"    --run_dir=runs/{name}_{seed} >&2"
-                for name, env, steps in [
-                    ("pendulum", "Pendulum-v1", 8000),
-                    ("acrobot", "Acrobot-v1", 20_000),
-                ]
-                for seed in range(3)
-            ),
+        steps ahead. The last is the area under the curve with which `novelty` tells usual states
+        from those of a pendulum under twice the gravity. It sees only states, so it misses a change
+        of physics that leads to familiar ones.""",
+        "\n".join(
+            [
+                "for seed in 0 1 2; do",
+                *(
+                    f"  python -m muzero_tf.train --env={name}-v1 --max_env_steps={steps} \\\n"
+                    f"      --seed=$seed --run_dir=runs/{name.lower()}_$seed >&2"
+                    for name, steps in (("Pendulum", 8000), ("Acrobot", 20_000))
+                ),
+                "done",
+                "echo '| Run | One step | Eight steps | | Novelty |'; echo '|---|---|---|---|---|'",
+                """python -m benchmarks.forecasts runs/pendulum_? --changed='{"g": 20}'""",
+                "python -m benchmarks.forecasts runs/acrobot_?",
+            ]
         ),
     ),
     Measurement(

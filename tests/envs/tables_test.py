@@ -91,6 +91,7 @@ SAVED = {
     ),
     "shuffled": lambda x: csv(x.sample(frac=1, random_state=0)[x.columns[::-1]]),
     "rows twice": lambda x: csv(pd.concat([x, x[:10]])),
+    "a row of totals": lambda x: csv(x) + "Total,,480000,960,240,-3.5\n",
     "an index": lambda x: x.to_csv(),
     "parquet": lambda x: x.set_index("timestamp").to_parquet(),
 }
@@ -160,10 +161,10 @@ def test_flags_say_which_column_is_what():
 
 def test_with_no_environment_the_columns_make_the_spaces():
     counts = np.random.default_rng(0).poisson(2, 480)
-    frame = clean().assign(queue=counts, next_level=1.5, note="ok", action=np.arange(480) / 10)
+    frame = clean().assign(queue=counts, next_level=1.5, note="ok", action=np.arange(480) % 48 / 10)
     spec = read(frame, spec=None)[2]
     assert {x.path[0]: x.sizes for x in spec.leaves} == {"level": (), "queue": (), "shift": (3,)}
-    assert spec.action_vector.high == pytest.approx([47.9]) and spec.from_columns
+    assert spec.action_vector.high == pytest.approx([4.7]) and spec.from_columns
 
 
 def test_arrays_and_masks_are_read_from_columns_and_from_cells():

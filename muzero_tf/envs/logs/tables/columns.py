@@ -25,6 +25,7 @@ USUAL_NAMES = {
     "truncated": ("truncated", "truncation", "truncations", "done"),
 }
 _MOST_CATEGORIES, _NAMES_SHOWN, _SAMPLE = 32, 30, 1000
+_FOOTER = 5  # Rows.
 _ROOM = 10  # Times its logged range, by which a later reading may pass that.
 _FAULT_CODES = (999, 999.9, 9999, 9999.9, 99_999, 999_999, 32_767, 32_768, 65_535)
 _UNDECODED = r"\\x[89a-f][0-9a-f]"  # What a byte that is not UTF-8 is read as.
@@ -68,6 +69,8 @@ def unused(table: Table, roles: Roles) -> list[str]:
 def spaces_of(table: Table, flags: Columns) -> tuple[Any, Any]:
     """The observation is a Dict of the columns. An action stays within what the logs have."""
     header = _header(table)
+    if len(table.frame) > 20 * _FOOTER:  # A spreadsheet's totals must not widen the spaces.
+        table = table._replace(frame=table.frame.iloc[:-_FOOTER])
     seen, taken = (_keyed(header, flags, role) for role in ("observation", "action"))
     others = _others([x for x in header if x not in seen.values()], header, flags)
     taken = taken or {x: x for x in header if re.match("actions?(?!_mask)(_|$)", plain(x))}

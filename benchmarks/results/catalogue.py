@@ -84,6 +84,37 @@ SPEED = [
         cores=2,
         is_timed=True,
     ),
+    Measurement(
+        "tables",
+        "Reading a table",
+        """A CSV file of ten columns becomes checked and encoded episodes, with no environment. The
+        times are medians of three.""",
+        lines("benchmarks.tables"),
+        is_timed=True,
+    ),
+    Measurement(
+        "service",
+        "The HTTP service",
+        """The agent has trained briefly on Acrobot. The client shares the machine.""",
+        lines(
+            "muzero_tf.train --env=Acrobot-v1 --max_env_steps=20000 --run_dir=runs/acrobot_0 >&2",
+            "benchmarks.service runs/acrobot_0",
+        ),
+        cores=2,
+        is_timed=True,
+    ),
+    Measurement(
+        "budgets",
+        "Time budgets",
+        """Each cell gives the plan that `milliseconds` chose, a move's median time, and the share
+        of 200 moves that took at most one and a half times the budget. The other core ran the same
+        measurement on another agent.""",
+        lines(
+            "muzero_tf.train --env=Pendulum-v1 --max_env_steps=8000 --run_dir=runs/pendulum_0 >&2",
+            "benchmarks.time_budgets runs/pendulum_0",
+        ),
+        is_timed=True,
+    ),
 ]
 
 LOOKAHEAD = [

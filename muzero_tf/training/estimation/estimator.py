@@ -1,5 +1,6 @@
 """Joins two estimates of a policy's return, and says when the logs cannot tell."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ _IMAGINED_STEPS, _FEWEST_ROWS, _MOST_ROWS = 24_000, 8, 128  # Rows are each memb
 _MOST_FITTED = 24_000  # Steps.
 _LEAST_VARIETY, _LEAST_ODDS, _LEAST_COVERAGE = 0.02, 0.002, 0.8
 _STRANGER = 2.0  # Times the disagreement that one logged step in a hundred passes.
+_OFTEN = 0.001  # As a share of the logged steps.
 _ERRORS = 1.9  # For 90%, with errors that rest on few members.
 
 
@@ -26,6 +28,7 @@ class Estimator:
     def __init__(self, steps: Steps, spec: EnvSpec, seed: int = 0) -> None:
         self._steps, self._seed = steps, seed
         self._models = Models(steps, spec, seeding.stream(seed, "estimate"))
+        self._open_ends = list(map(_open_ends, steps.observation, steps.following))
         self._judged = judged = np.flatnonzero(steps.held_out)
         own_rows = _IMAGINED_STEPS // (MEMBERS * steps.horizons[judged].max())
         self._rows = MEMBERS * int(np.clip(own_rows, _FEWEST_ROWS, _MOST_ROWS))
@@ -40,7 +43,7 @@ class Estimator:
     def of(self, policy: Policy) -> dict[str, Any]:
         """What `evaluate --dataset --json` prints. Without an estimate, `reason` says why."""
         steps, variety = self._steps, float(np.median(self._logged.variety))
-        returns, coverage = self._imagined(policy)
+        returns, coverage, doubt = self._imagined(policy)
         result = cannot_tell(steps.returns[self._judged], "") | {
             "coverage": coverage,
             "episode_steps": float(steps.horizons[self._judged].mean()),
@@ -54,7 +57,7 @@ class Estimator:
         # The members differ by the luck of the logs. All share that of the first states.
         by_member, starts = returns.reshape(MEMBERS, -1).mean(axis=1), len(self._judged)
         by_start = [returns[i::starts].mean() for i in range(min(starts, len(returns)))]
-        imagined = np.hypot(by_member.std(ddof=1), standard_error(by_start) or 0.0)
+        imagined = math.hypot(by_member.std(ddof=1), standard_error(by_start) or 0.0, doubt)
         means = np.array([by_member.mean(), fitted])
         errors = np.array([imagined, np.std(resampled, ddof=1)]) + 1e-9
         weights = errors**-2 / np.sum(errors**-2)
@@ -68,8 +71,11 @@ class Estimator:
             "fitted_q": {"estimate": float(means[1]), "standard_error": float(errors[1])},
         }
 
-    def _imagined(self, policy: Policy) -> tuple[np.ndarray, float]:
-        """Each row's return, and the share of the steps that the logs can vouch for."""
+    def _imagined(self, policy: Policy) -> tuple[np.ndarray, float, float]:
+        """Each row's return, the share of the steps that the logs vouch for, and the doubt.
+
+        That is the members' spread about each reward, added up, since errors may share a sign.
+        """
         steps, models, rng = self._steps, self._models, seeding.stream(self._seed, "futures")
         episodes = np.resize(rng.permutation(self._judged), self._rows)
         seen, legal = (
@@ -77,7 +83,7 @@ class Estimator:
             steps.legal[steps.firsts[episodes]],
         )
         memory, horizons = policy.initial_memory(self._rows), steps.horizons[episodes]
-        alive, returns, shares = np.ones(self._rows), np.zeros(self._rows), np.zeros(2)
+        alive, returns, shares = np.ones(self._rows), np.zeros(self._rows), np.zeros(3)
         shape = self._rows // MEMBERS, models.world.entries
         for step in range(horizons.max()):
             action, memory = policy.step(seen, legal, memory, seeding.greedy_seed(), explore=False)[
@@ -87,13 +93,19 @@ class Estimator:
             is_known = (read.odds >= _LEAST_ODDS) & (read.disagreement <= self._strange)
             luck = Luck(*(x.reshape(self._rows, -1) for x in stratified_luck(rng, MEMBERS, *shape)))
             (seen, reward, goes_on), legal = models.step(seen, action, luck)
+            is_known &= self._is_inside(seen)
             alive *= step < horizons
             returns += alive * reward
-            shares += alive @ is_known, alive.sum()
+            shares += alive @ is_known, alive.sum(), alive @ read.doubt
             alive *= goes_on if steps.terminated.any() else 1
             if alive.max() < 1e-3:
                 break
-        return returns, float(shares[0] / shares[1])
+        return returns, float(shares[0] / shares[1]), float(shares[2] / self._rows)
+
+    def _is_inside(self, seen: Observation) -> np.ndarray:
+        """`[N]` false where the model has held a reading back at the end of its logged range."""
+        pairs = zip(seen, self._open_ends, strict=True)
+        return ~np.any([(x[:, None] == ends).reshape(len(x), -1).any(1) for x, ends in pairs], 0)
 
     def _fitted_q(self, policy: Policy) -> np.ndarray:
         steps, at = self._steps, self._at
@@ -140,6 +152,13 @@ def cannot_tell(returns: Any, reason: str) -> dict[str, Any]:
     """The result for logs with these returns, with no estimate."""
     known = {"logged_return": float(np.mean(returns)), "episodes": len(returns), "reason": reason}
     return {"estimate": None, "interval": None, "coverage": None, **known}
+
+
+def _open_ends(*readings: np.ndarray) -> np.ndarray:
+    """`[2, ...]` the least and the most, or NaN for one that is met often and so is a real stop."""
+    x = np.concatenate(readings)
+    ends = np.array([x.min(axis=0), x.max(axis=0)])
+    return np.where((x[:, None] == ends).mean(axis=0) < _OFTEN, ends, np.nan)
 
 
 def _taken(observation: Observation, rows: np.ndarray) -> Observation:

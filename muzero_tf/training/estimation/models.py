@@ -20,6 +20,7 @@ from muzero_tf.envs import features
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks.distributions import Categorical
 from muzero_tf.networks.torsos import Mlp
+from muzero_tf.networks.value_heads import expanded
 from muzero_tf.training.estimation.steps import Steps
 
 MEMBERS = 4
@@ -35,12 +36,14 @@ class Read(NamedTuple):
     Attributes:
         features: `[N, F]` the members' last hidden layers.
         disagreement: `[N]` the mean variance of the members' outputs.
+        doubt: `[N]` the deviation of their rewards.
         odds: `[N]` the least chance, over its entries, that the logged policy would do likewise.
         variety: `[N]` the most chance that it would not do what it does most often.
     """
 
     features: np.ndarray
     disagreement: np.ndarray
+    doubt: np.ndarray
     odds: np.ndarray
     variety: np.ndarray
 
@@ -120,9 +123,11 @@ class Models:
         usual = odds + np.float32(is_quantity[:, None]) * tf.pad(
             odds[..., 1:], [[0, 0]] * 2 + [[0, 1]]
         )
+        reward = sum(leaf.outputs for leaf in self.world.leaves)  # Its place among the outputs.
         return Read(
             tf.concat(hidden, axis=1),
             tf.reduce_mean(tf.math.reduce_variance(tf.stack(outputs), axis=0), axis=1),
+            self._unit * tf.math.reduce_std(expanded(tf.stack(outputs)[..., reward]), axis=0),
             tf.reduce_min(taken, axis=1),
             1 - tf.reduce_min(tf.reduce_max(usual, axis=2), axis=1),
         )

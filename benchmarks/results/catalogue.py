@@ -220,7 +220,7 @@ LOOKAHEAD = [
         "Training within limits",
         """The reactor trains for 5,000 steps, with a limit of 85 degrees and without. The breaches
         are those of training, with its random warm-up. Both agents then play the same 10 episodes
-        under the limit.""",
+        under the limit. Training within it costs a little of the score.""",
         lines("benchmarks.limits"),
     ),
 ]
@@ -231,7 +231,8 @@ MUZERO = [
         "One player, with no settings",
         """`--agent=muzero` trains until an evaluation reaches the score that is given, and the
         saved agent plays 100 fresh episodes. CartPole counts as solved at 475. The last line is one
-        seed of LunarLander, which counts as solved at 200.""",
+        seed of LunarLander, which counts as solved at 200. That run is from a few commits
+        earlier.""",
         lines(
             "benchmarks.learning --agent=muzero --env=CartPole-v1 --stop_at_return=495",
             "benchmarks.learning --agent=muzero --env=LunarLander-v3 --max_env_steps=300000 \\\n"
@@ -242,7 +243,7 @@ MUZERO = [
         "simulations",
         "What more search teaches",
         """The same agent has only the first 3,000 steps of CartPole, with the recipe's simulations
-        and then with four times as many.""",
+        and then with four times as many. The seeds differ by far more than those do.""",
         lines(
             *(
                 "benchmarks.learning --agent=muzero --env=CartPole-v1 --max_env_steps=3000 \\\n"

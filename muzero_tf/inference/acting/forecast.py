@@ -13,7 +13,6 @@ from muzero_tf.replay.buffer import ReplayBuffer
 _DRAWS = 64  # Futures that each member imagines.
 _COVERAGE = 0.9
 _TRIALS, _CALIBRATED_STEPS, _FEWEST_TRIALS = 400, 8, 20
-_NEWEST = 5  # One part in so many of replay.
 _WIDEST = 100.0
 
 
@@ -93,9 +92,9 @@ class Forecaster:
     def _calibrated(self, replay: ReplayBuffer) -> np.ndarray:
         """`[steps, entries]`. Whole numbers and categories keep the percentiles that were drawn."""
         history, leaves = self._foresight.policy.config.history, self._spec.leaves
-        # The newest states are the most like those that the agent will meet.
-        ids = np.sort(replay.sample(_NEWEST * _TRIALS, np.random.default_rng(0)).ids)[-_TRIALS:]
-        slots = replay.follow(ids, _CALIBRATED_STEPS)[0]
+        slots = replay.follow(
+            replay.sample(_TRIALS, np.random.default_rng(0)).ids, _CALIBRATED_STEPS
+        )[0]
         needed = np.full((_TRIALS, _CALIBRATED_STEPS, len(self._lowest)), np.nan)
         for trial, path in enumerate(slots.T):
             if not (steps := np.count_nonzero(np.diff(path))):

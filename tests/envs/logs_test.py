@@ -127,7 +127,7 @@ def test_what_is_recorded_is_what_minari_and_a_run_read(env, tmp_path, monkeypat
             assert read.terminated == states.terminated[-1]
     with pytest.raises(UserError, match="would replace"):
         minari_files.new_folder("mine/play-v0")
-    with pytest.raises(UserError, match="neither the folder"):
+    with pytest.raises(UserError, match="nor a Minari dataset on this machine"):
         minari_files.read("mine/other-v0")
 
 

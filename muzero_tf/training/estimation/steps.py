@@ -81,8 +81,10 @@ class Steps(NamedTuple):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The inverse."""
-        leaves = {name: tuple(x.values()) for name, x in state.items() if isinstance(x, dict)}
-        return cls(**state | leaves)
+        fields: dict[str, Any] = {
+            name: tuple(x.values()) if isinstance(x, dict) else x for name, x in state.items()
+        }
+        return cls(**fields)
 
 
 def stretches(episodes: Sequence[LoggedEpisode]) -> list[LoggedEpisode]:

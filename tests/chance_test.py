@@ -16,6 +16,7 @@ pytestmark = pytest.mark.slow
 SMALL = dict(env="tests.tiny_envs:Dice", discount=1, hidden_size=32, head_size=32, quiet=True)
 
 
+@pytest.mark.long
 def test_a_deep_search_does_not_count_on_luck_and_ships(tmp_path):
     run = muzero_tf.fit(**SMALL, agent="muzero", max_env_steps=20_000, run_dir=tmp_path / "run")
     # Every checkpoint that rolls has the same policy, so the dice choose the best one.

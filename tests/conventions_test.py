@@ -102,7 +102,9 @@ def test_resuming_changes_nothing_and_every_metric_is_documented(agent, tmp_path
     assert [tag for tag in tags if f"`{tag}`" not in text] == []
 
 
-@every_agent
+@pytest.mark.parametrize(
+    "agent", [pytest.param(x, marks=[pytest.mark.long] * ("ppo" not in x)) for x in SMALL]
+)
 @pytest.mark.slow
 def test_it_learns_on_ray_with_the_lag_that_it_allows(agent, tmp_path):
     flags = dict(env=MaskedCue, history=1, num_actors=2, max_env_steps=6000)

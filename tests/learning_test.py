@@ -35,10 +35,11 @@ PUCT |= dict(chance_codes=8, consistency_weight=1, steps_per_update=8)  # As in 
     ("kind", "flags"),
     [
         ("box", dict(reanalyse_share=0.25, history=1)),
-        pytest.param("multi_discrete", PUCT, marks=pytest.mark.long),
-        pytest.param("multi_binary", dict(mixed_precision=True), marks=pytest.mark.long),
+        ("multi_discrete", PUCT),
+        ("multi_binary", dict(mixed_precision=True)),
     ],
 )
+@pytest.mark.long
 def test_sampled_actions_find_each_cue_s_target(kind, flags, tmp_path):
     flags = SMALL | flags
     run = muzero_tf.fit(env=functools.partial(Aim, kind), run_dir=tmp_path, **flags)

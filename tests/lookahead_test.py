@@ -103,6 +103,7 @@ def test_a_resume_compares_policies_and_proves_the_planner_again(blind, tmp_path
     assert run.final_return == 1
 
 
+@pytest.mark.long
 def test_it_does_not_count_on_luck_and_takes_a_simulator(tmp_path):
     flags = SMALL | dict(discount=1, horizon=1, max_env_steps=16_000, batch_size=128)
     agent = muzero_tf.load(
@@ -122,6 +123,7 @@ def test_it_does_not_count_on_luck_and_takes_a_simulator(tmp_path):
 
 
 @pytest.mark.parametrize("mixed", [True, False])
+@pytest.mark.long
 def test_mixed_and_factored_actions_are_learned_planned_and_exported(mixed, tmp_path):
     env = functools.partial(Dispatch, mixed, masked=True)
     flags = SMALL | dict(max_env_steps=1500 if mixed else 2500, learning_rate=0.005, horizon=1)

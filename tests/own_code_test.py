@@ -27,6 +27,7 @@ def make_torso():
 @pytest.mark.parametrize("agent", ["muzero", "dqn", "appo"])
 @pytest.mark.slow
 @pytest.mark.usefixtures("without_xla")
+@pytest.mark.long
 def test_a_torso_is_seeded_trained_and_resumed(agent, tmp_path):
     flags = TINY_MUZERO
     if agent != "muzero":

@@ -160,6 +160,7 @@ def test_resuming_changes_nothing_and_every_metric_is_documented(env, tmp_path):
     assert [tag for tag in tags if f"`{tag}`" not in text] == []
 
 
+@pytest.mark.long
 def test_it_learns_on_ray(tmp_path):
     flags = dict(num_actors=2, num_envs=8, max_env_steps=1000, learning_rate=0.01, discount=1)
     agent = muzero_tf.load(fit(tmp_path, env=Dice, **flags), "latest", num_simulations=0)

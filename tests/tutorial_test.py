@@ -15,6 +15,7 @@ pytestmark = pytest.mark.slow
 BRIEF = {"check": ["--steps=2000"], "train": ["--max_env_steps=1200", "--eval_min_steps=0"]}
 
 
+@pytest.mark.long
 def test_the_tutorial_leads_from_logs_to_a_served_model(tmp_path):
     page = (runs.ROOT / "docs/your-environment.md").read_text("utf-8").split("## Variations")[0]
     shutil.copytree(runs.ROOT / "examples", tmp_path / "examples")

@@ -96,6 +96,7 @@ def test_a_time_budget_says_which_plan_it_took(run, monkeypatch):
         muzero_tf.load(run, milliseconds=2, num_simulations=4)
 
 
+@pytest.mark.long
 def test_exploring_keeps_the_limits_of_training(tmp_path):
     flags = SMALL | dict(max_env_steps=2000, log_every_steps=200, limits=BELOW_60)
     run = muzero_tf.fit(env=Tank, run_dir=tmp_path, **flags)

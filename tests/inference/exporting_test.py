@@ -100,21 +100,24 @@ def play(run_dir, env, model):
     return spec, {k: np.array([x[k] for x in requests]) for k in requests[0]}, answers
 
 
+long = functools.partial(pytest.param, marks=pytest.mark.long)
+
+
 @pytest.mark.parametrize(
     ("env", "flags", "others"),
     [
         ("CartPole-v1", "format_1_cartpole", ""),
         ("openspiel/tic_tac_toe", "format_1_tictactoe", ""),
         ("Pendulum-v1", "format_1_pendulum", "litert"),
-        (MaskedCue, dict(agent="muzero", history=1, head_size=16), "litert onnx"),
+        long(MaskedCue, dict(agent="muzero", history=1, head_size=16), "litert onnx"),
         (MaskedCue, dict(history=1, head_size=16, model_size=16, horizon=2), "litert onnx"),
-        (
+        long(
             "Pendulum-v1",
             dict(head_size=16, model_size=16, horizon=3, warmup_steps=1000),
             "litert onnx",
         ),
         (MaskedCue, dict(agent="dqn", history=2), ""),
-        (MaskedCue, dict(agent="appo", lstm_size=8), "litert onnx"),
+        long(MaskedCue, dict(agent="appo", lstm_size=8), "litert onnx"),
         ("Pendulum-v1", dict(agent="ppo"), ""),
         (functools.partial(Aim, "multi_discrete"), dict(agent="ppo"), "onnx"),
     ],

@@ -42,6 +42,7 @@ def test_a_stored_run_loads_and_resumes(name, tmp_path, capsys):
 
 
 @pytest.mark.usefixtures("without_xla")
+@pytest.mark.long
 def test_a_stored_prima_run_answers_and_resumes(tmp_path, capsys):
     run_dir = shutil.copytree(STORED / "format_1_prima", tmp_path / "run")
     family = np.zeros((2, 2, 4), bool)

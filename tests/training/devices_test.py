@@ -37,6 +37,7 @@ def test_mirrored_updates_equal_one_device_s_and_resume_on_it(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_mixed_precision_learns_with_float32_weights_and_can_be_profiled(tmp_path):
     flags = runs.TINY_MUZERO | dict(learning_rate=0.02)
     run = muzero_tf.fit(**flags, mixed_precision=True, profile_at_step=100, run_dir=tmp_path)

@@ -112,6 +112,7 @@ def test_no_process_outlives_a_killed_learner(tmp_path):
     assert_all_end(family)
 
 
+@pytest.mark.long
 def test_a_cluster_run_needs_no_files_and_outlives_a_node(cluster, project, tmp_path):
     address, lose_a_node, add_a_node = cluster
     run_dir, log = tmp_path / "run", tmp_path / "log"
@@ -135,6 +136,7 @@ def test_a_cluster_run_needs_no_files_and_outlives_a_node(cluster, project, tmp_
     assert_all_end([process for process in psutil.process_iter() if process.pid in ids])
 
 
+@pytest.mark.long
 def test_a_run_waits_for_the_node_that_it_lacks(cluster, tmp_path, monkeypatch):
     address, _, add_a_node = cluster
     monkeypatch.setenv("RAY_ADDRESS", address)

@@ -86,6 +86,7 @@ def test_the_montezuma_preset_trains_once_it_is_made_small(tmp_path):
     "flags", [dict(agent="ppo", rnd=True, rnd_warmup_steps=0), dict(agent="appo", lstm_size=4)]
 )
 @pytest.mark.slow
+@pytest.mark.long
 def test_it_trains_on_mirrored_devices_in_mixed_precision(flags, tmp_path):
     devices = dict(strategy="mirrored", cpu_replicas=2, mixed_precision=True, run_dir=tmp_path)
     done = runs.run_binary(

@@ -88,6 +88,7 @@ def test_a_bad_question_is_explained(run, task, relations, message):
         muzero_tf.load(run).answer(task, relations)
 
 
+@pytest.mark.long
 def test_a_resume_after_the_warm_up_changes_nothing(run, tmp_path):
     half = muzero_tf.fit(**FLAGS | dict(max_env_steps=960), run_dir=tmp_path)
     assert runs.metrics(half)[-1]["warmup/finished"] == 1

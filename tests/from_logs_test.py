@@ -1,6 +1,7 @@
 """From a CSV file, with no environment, to a verdict and a running service."""
 
 import contextlib
+import itertools
 import json
 import re
 import subprocess
@@ -25,7 +26,13 @@ SEEDS = range(1000, 1050)
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):
     path = tmp_path_factory.mktemp("logs") / "logs.csv"
-    frame = tank.table(tank.half_full, 200, random_share=0.5).rename(columns=str.title)
+    aims = itertools.cycle([20, 50, 100])  # So the logs reach all levels that an agent may.
+
+    def rule(observation, info):
+        return tank.FILL if observation["level"][0] < rule.aim else tank.DRAIN
+
+    rule.reset = lambda: setattr(rule, "aim", next(aims))
+    frame = tank.table(rule, 200, random_share=0.3).rename(columns=str.title)
     frame.to_csv(path, sep=";", decimal=",", index=False)
     return path
 

@@ -91,7 +91,7 @@ def test_a_plan_has_the_known_values_and_a_legal_line(blind, tmp_path):
         first, second = plan.line
         assert first.action == lock != second.action and second.reward == pytest.approx(1, abs=0.1)
     assert agent.plan(seen[0], [0, 1, 1, 1]).q_values[0] == -np.inf
-    assert len(agent.evaluate(Locks, episodes=1, explain=tmp_path)["files"]) == 2
+    assert len(agent.evaluate(Locks, episodes=1, explain=tmp_path)["files"]) == 3
 
 
 def test_a_resume_compares_policies_and_proves_the_planner_again(blind, tmp_path):

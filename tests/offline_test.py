@@ -96,7 +96,7 @@ def test_changed_logs_are_refused_though_play_has_overwritten_them(tmp_path):
 @pytest.mark.parametrize("has_digest", [True, False])
 def test_a_finished_run_refuses_logs_that_differ_in_anything(has_digest, tmp_path, monkeypatch):
     if not has_digest:  # As earlier releases stored it.
-        monkeypatch.setattr("muzero_tf.envs.logs.episodes.digest", lambda *_: "")
+        monkeypatch.setattr("muzero_tf.envs.logs.episodes.Dataset.digest", lambda *_: "")
     flags = SMALL | dict(agent="dqn", env=Trap, max_env_steps=0, max_updates=2, run_dir=tmp_path)
     given = [each | {"infos": {"action_mask": [[1, 1, 1, 0]] * 3}} for each in logs(600)]
     run = muzero_tf.fit(dataset=given, **flags)
@@ -144,7 +144,7 @@ def test_a_recording_trains_a_continuous_agent_with_no_environment(tmp_path):
         (dict(env=Trap, max_env_steps=0), "unless there is a --dataset"),
         (dict(env=Trap, dataset=logs(1), agent="ppo"), "Use --agent=lookahead or muzero or dqn"),
         (dict(dataset=logs(1), max_env_steps=0), "need env= too"),
-        (dict(dataset=logs(1)), "Playing needs an --env"),
+        (dict(dataset=logs(1), max_env_steps=100), "Playing needs an --env"),
         (dict(env=Trap, dataset=[]), "no episode"),
         (dict(env=Trap, dataset=logs(1)[0]), "list of episodes, not a dict"),
         (dict(env=Trap, dataset=logs(), replay_capacity=299), "at least 300, to hold"),

@@ -51,4 +51,4 @@ def test_the_closing_score_is_the_loaded_agent_s(flags, lowest, tmp_path):
         shown = EvaluateConfig(
             str(tmp_path), episodes=1, explain=str(tmp_path / "x"), shown_steps=9
         )
-        assert len(runs.score(shown)["files"]) == 2
+        assert len(runs.score(shown)["files"]) == 3

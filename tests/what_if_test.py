@@ -80,6 +80,7 @@ def test_an_export_takes_the_bounds_as_inputs(agent, tmp_path):
         for level in (30, 55, 70):
             inputs = {f"observation_{key}": x[None] for key, x in seen(level).items()}
             inputs |= dict(zip(written["limits"], np.float32([[[-1e30]], [[high]]]), strict=True))
+            inputs["legal_actions"] = np.ones((1, 3), bool)
             (action,) = session.run(["action"], inputs)[0]
             assert action == agent.act(seen(level), limits={"level": (None, high)})
             moves.add(action)

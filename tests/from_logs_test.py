@@ -48,13 +48,15 @@ def agent(run):
     return muzero_tf.load(run)
 
 
-def test_a_run_on_a_table_closes_with_an_estimate_that_holds(run, agent, logs):
+def test_a_run_on_a_table_closes_with_an_estimate_near_the_truth(run, agent, logs):
     result = agent.evaluate(tank.Tank, episodes=200, baseline=tank.half_full)
     assert result["baseline"]["difference"] > 2 * result["baseline"]["standard_error"]
-    (low, high), truth = run.estimate["interval"], result["mean_return"]
-    assert low < truth < high and run.estimate["logged_return"] < low
+    (low, high), estimate = run.estimate["interval"], run.estimate["estimate"]
+    assert estimate == pytest.approx(result["mean_return"], rel=0.05)
+    assert run.estimate["logged_return"] < low < estimate < high and run.estimate["horizon"] == 8
     assert run.final_return is None and run.estimate["episodes"] == 40
-    assert run.estimate["estimate"] in [x.get("evaluation/estimate") for x in runs.metrics(run)]
+    reported = [x["dataset_updates"] for x in runs.metrics(run) if "evaluation/estimate" in x]
+    assert reported == [400, 800]
     assert "90% interval" in messages.closing_lines(run, {"env": "", "agent": "lookahead"})
     assert muzero_tf.fit(dataset=logs, run_dir=run.run_dir, quiet=True) == run
 

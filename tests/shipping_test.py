@@ -36,7 +36,9 @@ class Drifter(gymnasium.Env):
 @pytest.mark.parametrize(
     ("flags", "lowest"),
     [
-        (dict(hidden_size=32, head_size=32, batch_size=32), -100),
+        pytest.param(
+            dict(hidden_size=32, head_size=32, batch_size=32), -100, marks=pytest.mark.long
+        ),
         (dict(agent="ppo"), -np.inf),
     ],
 )

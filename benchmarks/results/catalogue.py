@@ -243,11 +243,15 @@ MUZERO = [
         "simulations",
         "What more search teaches",
         """The same agent has only the first 3,000 steps of CartPole, with the recipe's simulations
-        and then with four times as many. The seeds differ by far more than those do.""",
+        and then with four times as many. The same follows for 20,000 steps of LunarLander.""",
         lines(
             *(
-                "benchmarks.learning --agent=muzero --env=CartPole-v1 --max_env_steps=3000 \\\n"
+                f"benchmarks.learning --agent=muzero {task} \\\n"
                 f"    --episodes=30 --num_simulations={x}"
+                for task in (
+                    "--env=CartPole-v1 --max_env_steps=3000",
+                    "--env=LunarLander-v3 --max_env_steps=20000 --seeds=2",
+                )
                 for x in (8, 32)
             )
         ),

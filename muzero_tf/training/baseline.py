@@ -9,7 +9,7 @@ import numpy as np
 
 from muzero_tf import seeding
 from muzero_tf.agents import registry
-from muzero_tf.core.contract import Evaluation
+from muzero_tf.core.contract import Evaluation, standard_error
 from muzero_tf.envs import info_metrics, rules
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.source import EnvSource
@@ -96,13 +96,11 @@ class Baseline:
 
 def of_run(run: RunConfig, scorer: tuple[EnvSource, EnvSpec] | None) -> Baseline | None:
     """That of a run's flag, in the environment that scores it."""
-    if run.baseline and not scorer:
+    if not run.baseline:
+        return None
+    if not scorer:
         raise UserError("--baseline needs an --env or an --eval_env that can be played.")
-    return (
-        Baseline.tried(run.baseline, scorer[0], run.allow_imports)
-        if run.baseline and scorer
-        else None
-    )
+    return Baseline.tried(run.baseline, scorer[0], run.allow_imports)
 
 
 def compared(name: str, own: Evaluation, other: Evaluation, metrics: str) -> dict[str, Any]:
@@ -119,10 +117,10 @@ def compared(name: str, own: Evaluation, other: Evaluation, metrics: str) -> dic
 def _paired(ours: Sequence[float], theirs: Sequence[float], mean: str) -> Mapping[str, Any]:
     leads = np.subtract(ours, theirs)
     known = ~np.isnan(leads)  # An episode may lack a figure.
-    if not (count := int(known.sum())):
+    if not known.any():
         return dict.fromkeys((mean, "difference", "standard_error"))
     return {
         mean: float(np.mean(theirs, where=known)),
         "difference": float(leads[known].mean()),
-        "standard_error": float(leads[known].std(ddof=1) / count**0.5) if count > 1 else None,
+        "standard_error": standard_error(leads[known]),
     }

@@ -50,7 +50,7 @@ class Judge:
         self._checkpoints, self._transport, self._reporter = checkpoints, transport, reporter
         self._progress, self._play = progress, play
         self._candidate: Candidate | None = None
-        progress.baseline_return = None  # The rule may have been edited.
+        self._baseline_return: float | None = None  # Not stored, since the rule may be edited.
         # After a kill, the best weights on disk may be newer than the checkpoint.
         saved, self.best = checkpoints.read_best(), None
         if saved and saved["score"] is not None:
@@ -101,9 +101,9 @@ class Judge:
             self._keep(
                 Scored(candidate.weights, counts.env_steps, score, counts.dataset_updates, error)
             )
-        if self._run.baseline and progress.baseline_return is None:
-            progress.baseline_return = self._baseline_on(evaluation).mean_return
-        level = progress.baseline_return if self._run.baseline else None
+        if self._run.baseline and self._baseline_return is None:
+            self._baseline_return = self._baseline_on(evaluation).mean_return
+        level = self._baseline_return
         self._reporter.report_score(progress.counts, clock(), score, info, counts, level)
 
     def score_best_again(self) -> None:

@@ -28,7 +28,6 @@ class Progress:
         dataset_updates: the updates that were made on a dataset, before any play.
         recent_returns: those of the actors' last episodes.
         began_anew: whether a warm start fell back on new weights.
-        baseline_return: that of `--baseline`, on an evaluation's episodes.
     """
 
     env_steps: int = 0
@@ -44,7 +43,6 @@ class Progress:
     dataset_updates: int = 0
     recent_returns: list[float] = dataclasses.field(default_factory=list)
     began_anew: bool = False
-    baseline_return: float | None = None
 
     @property
     def counts(self) -> Counts:

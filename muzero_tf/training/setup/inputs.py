@@ -60,7 +60,7 @@ class Inputs:
 
 
 def implied_by_logs(given: Mapping[str, Any], passed: Passed) -> dict[str, Sourced]:
-    """A step of a recorded dataset may span several of the environment's, and so must the run's."""
+    """A rule's play is the dataset, logs set the action repeat, and no `--env` means no play."""
     name, implied = given.get("dataset", ""), {}
     if rules.is_named(rule := given.get("init_from", "")):
         if name and name != _DEMONSTRATION:

@@ -10,7 +10,7 @@ from muzero_tf.core.config import EnvAgentConfig
 from muzero_tf.envs import random_play
 from muzero_tf.envs import source as env_source
 from muzero_tf.envs.discovery import discover_spec
-from muzero_tf.envs.probes import sharing, units
+from muzero_tf.envs.probes import hidden_state, sharing, units
 from muzero_tf.envs.probes.finding import Finding
 from muzero_tf.envs.probes.findings import findings
 from muzero_tf.envs.probes.trial import play
@@ -34,6 +34,12 @@ def check(config: CheckConfig) -> dict[str, Any]:
     if trial.spec and trial.steps and not trial.failures:
         if reason := sharing.why_only_one_copy(source, trial.spec):
             found.append(Finding("warning", "copies", f"{reason} {sharing.REMEDY}"))
+        if hidden := hidden_state.what_the_past_predicts(source, trial.spec):
+            message = (
+                f"The past helps to predict {hidden}, so something is hidden, such as a velocity. "
+                "lookahead and muzero will take --memory. Give another agent --history."
+            )
+            found.append(Finding("ok", "hidden state", message))
         found += planning_findings(source, trial.spec)
     return {
         "env": source.name,

@@ -112,6 +112,17 @@ def _convert(kind: type, value: Any) -> Any:
     return kind(number)
 
 
+def flag_or_auto(name: str) -> Callable[[Any], Any]:
+    """Reads a flag that is true, false, or left for a new run to work out."""
+
+    def read(value: Any) -> Any:
+        if (found := (_BOOLEANS | {"auto": "auto"}).get(str(value).lower())) is None:
+            raise UserError(f"--{name} must be auto, true or false, not {value!r}.")
+        return found
+
+    return read
+
+
 def as_text(value: Any) -> str:
     """Spells a value as `Option.parse` reads it."""
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
-from muzero_tf.config.options import Options, option
+from muzero_tf.config.options import Options, flag_or_auto, option
 from muzero_tf.config.references import Reference
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.survey import Survey
@@ -165,6 +165,11 @@ class EnvAgentConfig(AgentConfig):
         return False
 
     @property
+    def belief_size(self) -> int:
+        """The units of `--memory`, or 0 without it."""
+        return 0
+
+    @property
     def value_offset(self) -> float:
         """What `--reward_offset` takes from a value. It is an average over an episode's steps."""
         going_on = 1 - 1 / self.offset_steps if self.offset_steps else 1
@@ -287,3 +292,27 @@ class ReplayConfig(EnvAgentConfig):
         flags = ("priority_beta", "priority_floor")
         needs = {} if self.priority_alpha else {"--priority_alpha above 0": flags}
         return needs | ({} if self.dataset else {"--dataset": ("dataset_updates",)})
+
+
+@dataclasses.dataclass(frozen=True)
+class PlanningConfig(ReplayConfig):
+    """What both agents that plan have: a memory of the episode."""
+
+    memory: bool = option(
+        False,
+        "Remember the episode in a GRU. auto does so if the past helps to predict the next step.",
+        fixed=True,
+        read=flag_or_auto("memory"),
+    )
+    memory_size: int = option(64, "The GRU's units.", at_least=1, at_most=4096, fixed=True)
+    memory_steps: int = option(
+        32, "How far back it learns what to keep. Updates slow with it.", at_least=1, at_most=4096
+    )
+
+    @property
+    def belief_size(self) -> int:
+        return self.memory_size * self.memory
+
+    def unmet_needs(self) -> dict[str, tuple[str, ...]]:
+        needs = {} if self.memory else {"--memory": ("memory_size", "memory_steps")}
+        return super().unmet_needs() | needs

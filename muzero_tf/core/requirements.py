@@ -13,8 +13,9 @@ def one_player(agent: str, spec: EnvSpec) -> None:
 
 def no_history_in_games(config: EnvAgentConfig, spec: EnvSpec) -> None:
     """A loaded agent sees only the states in which it is asked to move."""
-    if config.history and (spec.two_player or spec.game):
-        raise UserError("--history does not work with games: a player is shown only its own turns.")
+    if (config.history or config.belief_size) and (spec.two_player or spec.game):
+        flag = "--history" if config.history else "--memory"
+        raise UserError(f"{flag} does not work with games: a player is shown only its own turns.")
 
 
 def image_unless(config: EnvAgentConfig, spec: EnvSpec, **plain_values: object) -> None:

@@ -69,6 +69,7 @@ def play(
     seeds: Iterable[int] | None = None,
     rng: np.random.Generator | None = None,
     step: Callable[[Any], TimeStep] | None = None,
+    hold: int = 1,
 ) -> Iterator[Transition]:
     """Takes uniformly random legal actions, at least one, until a budget or the seeds run out.
 
@@ -79,13 +80,17 @@ def play(
         seeds: one for each episode. By default they count from 0.
         rng: draws the actions. By default its seed is 0.
         step: takes the place of `environment.step`.
+        hold: an action is kept for up to so many steps, while it is legal.
     """
     rng, step = rng or np.random.default_rng(0), step or environment.step
     deadline = time.monotonic() + seconds
     for seed in itertools.count() if seeds is None else seeds:
-        state, is_first = environment.reset(seed), True
+        state, is_first, left, action = environment.reset(seed), True, 0, 0
         while not state.done:
-            action = environment.random_action(rng)
+            if not (left and environment.spec.allows(state.legal_actions[None], np.array([action]))):
+                action = environment.random_action(rng)
+                left = int(hold ** rng.random()) if hold > 1 else 1
+            left -= 1
             before, state = state, step(action)
             yield Transition(before, action, state, is_first)
             steps, is_first = steps - 1, False

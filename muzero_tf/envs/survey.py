@@ -8,6 +8,7 @@ import numpy as np
 
 from muzero_tf.envs import random_play
 from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.probes import hidden_state
 from muzero_tf.envs.random_play import Episode
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
@@ -118,6 +119,14 @@ class Survey:
         times = np.broadcast_to(np.arange(length), x.shape[:2])
         fit = np.linalg.lstsq(np.concatenate(x[::2]), times[::2].ravel(), rcond=None)[0]
         return length * bool(np.abs(x[1::2] @ fit - times[1::2]).mean() < _CLOCK_ERROR * length)
+
+    @functools.cached_property
+    def hidden_state(self) -> str:
+        """What the past helps to predict, if anything. A run on logs alone does not look."""
+        if not self.source or self.logged:
+            return ""
+        steps = np.clip((self.budget or np.inf) / 4, *hidden_state.STEPS)
+        return hidden_state.what_the_past_predicts(self.source, self.spec, int(steps))
 
     def has_heavy_tail(self) -> bool:
         """Whether some rewards are vastly larger than the common ones."""

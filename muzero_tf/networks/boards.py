@@ -34,7 +34,7 @@ class Cells(keras.Layer):
             self.numbers.assign(numbers)
             self.count.assign(count + len(new))
 
-    def call(self, frames: tuple[tf.Tensor, ...], actions: tf.Tensor) -> tf.Tensor:
+    def call(self, frames: tuple[tf.Tensor, ...], *past: tf.Tensor) -> tf.Tensor:
         """`[B, height * width * values]`. A number that is new counts as the nearest known one."""
         size = self.numbers.shape[0]
         distances = tf.abs(tf.cast(frames[0][:, -1, :, :, None], tf.float32) - self.numbers)

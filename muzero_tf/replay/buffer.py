@@ -24,6 +24,7 @@ class Sample(NamedTuple):
 
     ids: np.ndarray
     weights: np.ndarray
+    sequences: Any = None  # For a memory, the `[S, T]` slots around each of S equal runs of rows.
 
 
 class Paths(NamedTuple):
@@ -140,9 +141,16 @@ class ReplayBuffer:
     def sample(self, batch_size: int, generator: np.random.Generator) -> Sample:
         """Draws row i with P(i) ~ priority(i)^alpha, and weights it by P(i)^-beta."""
         strata = (np.arange(batch_size) + generator.random(batch_size)) / batch_size
-        slots = self._tree.find(strata)
-        weights = self._tree.weights[slots] ** -self._beta
+        return self.weighted(self._tree.find(strata))
+
+    def weighted(self, slots: np.ndarray) -> Sample:
+        """The rows in slots that were drawn by priority."""
+        weights = self.priorities_in(slots) ** -self._beta
         return Sample(self.table.ids_in(slots), (weights / weights.mean()).astype(np.float32))
+
+    def priorities_in(self, slots: np.ndarray) -> np.ndarray:
+        """priority^alpha, which is 0 of a row that cannot be drawn."""
+        return self._tree.weights[slots]
 
     def update_priorities(self, ids: np.ndarray, errors: np.ndarray) -> None:
         """Sets priority = max(|error|, floor), except on rows that have been overwritten."""
@@ -166,6 +174,17 @@ class ReplayBuffer:
         terminated = self.table.columns["terminated"][slots[:-1]]
         return Paths(slots, real=moved | (arrived & terminated), absorbed=~arrived & terminated)
 
+    def precede(self, slots: np.ndarray, length: int) -> np.ndarray:
+        """`[..., length + 1]` each slot after those before it. A path that runs out repeats."""
+        path = np.empty((*slots.shape, length + 1), np.int64)
+        path[..., length] = slots
+        for age in reversed(range(length)):
+            later = path[..., age + 1]
+            previous = self.table.columns["previous"][later]
+            stored = previous >= self.table.start
+            path[..., age] = np.where(stored, previous % self.table.capacity, later)
+        return path
+
     def observe(self, slots: np.ndarray, history: int) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
         """Reads the observations in `[...]` slots, each after the `history` steps that led to it.
 
@@ -174,14 +193,7 @@ class ReplayBuffer:
             actions between them. An action of -1 marks a frame from before the episode, or one
             that has been overwritten.
         """
-        columns = self.table.columns
-        frames = np.empty((*slots.shape, history + 1), np.int64)
-        frames[..., history] = slots
-        for age in reversed(range(history)):
-            later = frames[..., age + 1]
-            previous = columns["previous"][later]
-            stored = previous >= self.table.start
-            frames[..., age] = np.where(stored, previous % self.table.capacity, later)
+        columns, frames = self.table.columns, self.precede(slots, history)
         exists = frames[..., :-1] != frames[..., 1:]
         actions = columns["action"][frames[..., :-1]]
         actions[~exists] = -1

@@ -96,6 +96,10 @@ def train(
             elif reason:
                 recipe = settings.run.recipe
                 _log.info("Taking --recipe=%s, since %s. --print_config shows it.", recipe, reason)
+            if getattr(settings.agent, "memory", False) and "predict" in (
+                reason := settings.origins.get("memory", "")
+            ):
+                _log.info("Taking --memory, since %s. Call reset() before each episode.", reason)
 
         _warn_of_flags(settings, given)
         if settings.run.check_memory:
@@ -224,11 +228,11 @@ def _checked(found: Inputs, settings: Settings) -> Inputs:
 
 def _heed_findings(source: env_source.EnvSource, found: Inputs, agent: Any) -> None:
     """Those that `check` prints, from a shorter trial, and one on the logs."""
-    spec, remembers = found.spec, getattr(agent, "history", 0) or getattr(agent, "lstm_size", 0)
+    spec = found.spec
     steps = _GAME_TRIAL_STEPS if spec.two_player and not spec.game else _TRIAL_STEPS
     played = trial.play(source, steps, _TRIAL_SECONDS, spec=spec)
     of_logs = observations.far_from_logs(played, spec, found.logs, plays=agent.max_env_steps > 0)
-    for level, topic, message in (*findings(played, bool(remembers)), *of_logs):
+    for level, topic, message in (*findings(played), *of_logs):
         if level == "error" and topic != "failure":  # The run itself handles a failure.
             raise UserError(f"{source.name}: {message}")
         if level == "warning":

@@ -146,7 +146,7 @@ class ActorCritic(keras.Model):
         # The learner's count of updates, from which it tells how stale a segment's policy was.
         self.version = self.add_weight((), "zeros", trainable=False, name="version")
 
-        blank = blank_history(spec, config.history)
+        blank = blank_history(spec, config)
         self.observations = self.pixels = self.returns = self.scales = None
         if config.robust_scales:
             self.scales = Scales(spec, grid, observations=config.normalize_observations)

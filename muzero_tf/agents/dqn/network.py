@@ -29,7 +29,7 @@ class QNetwork(keras.Model):
         self.scales = None
         if config.robust_scales:
             self.scales = Scales(spec, grid, observations=True, warmup=config.warmup_steps)
-        self.q_values(blank_history(spec, config.history))
+        self.q_values(blank_history(spec, config))
         self.built = True
 
     def reward_unit(self) -> tf.Tensor | float:

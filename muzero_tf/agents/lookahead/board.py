@@ -15,6 +15,7 @@ import tensorflow as tf
 from muzero_tf.agents.lookahead.actor import TEMPERATURES
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.lookahead.world_model import Outcome
+from muzero_tf.config.options import as_text
 from muzero_tf.core.acting.history import Tensors
 from muzero_tf.core.learning.next_values import Luck
 from muzero_tf.envs.spec import EnvSpec
@@ -29,7 +30,7 @@ from muzero_tf.replay.segment import Segment
 _VALUE_GAIN = 0.05  # It keeps the optimiser's jitter small beside the gaps between actions.
 _RULED_OUT = 1e4  # What an action's logit loses if it is predicted to be illegal.
 _NEEDED = dict(
-    history=0, torso="", augment_shift=0, members=1, value_points=1, normalization="layer"
+    memory=False, history=0, torso="", augment_shift=0, members=1, value_points=1, normalization="layer"
 )
 
 
@@ -41,7 +42,7 @@ def check(config: LookaheadConfig, spec: EnvSpec) -> None:
             "--cell_values needs Discrete actions, and an observation that is one array with two "
             f"axes. This environment has: {spec}"
         )
-    if unfit := [f"--{k}={x}" for k, x in _NEEDED.items() if getattr(config, k) != x]:
+    if unfit := [f"--{k}={as_text(x)}" for k, x in _NEEDED.items() if getattr(config, k) != x]:
         raise UserError(f"--cell_values needs {' and '.join(unfit)}.")
 
 
@@ -87,7 +88,7 @@ class BoardModel(keras.Layer):
         self, inputs: tf.Tensor, action: tf.Tensor, now: Tensors, legal: tf.Tensor, real: Outcome
     ) -> dict[str, tf.Tensor]:
         logits, reward, ends = self.predict(inputs, action[:, None])
-        cells = tf.reshape(self.cells((real.observation[0][:, None],), ()), self._by_cell)
+        cells = tf.reshape(self.cells((real.observation[0][:, None],)), self._by_cell)
         surprise = -tf.reduce_sum(cells * tf.nn.log_softmax(logits), axis=(1, 2)) / self.entries
         cross_entropy = tf.nn.sigmoid_cross_entropy_with_logits
         mask = cross_entropy(tf.cast(legal, tf.float32), self.legality(inputs))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from muzero_tf.config.options import option
-from muzero_tf.core.config import ReplayConfig
+from muzero_tf.core.config import PlanningConfig, ReplayConfig
 from muzero_tf.envs import limits as observation_limits
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.survey import Survey
@@ -23,7 +23,7 @@ _DISCRETE_AND_CONTINUOUS = {
 
 
 @dataclasses.dataclass(frozen=True)
-class LookaheadConfig(ReplayConfig):
+class LookaheadConfig(PlanningConfig):
     """The networks, the world model, the planner and the optimiser.
 
     A subclass may replace a part by defining `make_actor`, `make_critic` or `make_dynamics`. Each

@@ -1,5 +1,7 @@
 """From an observation and its history to the features that the actor and the critic read."""
 
+from typing import Any
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -30,9 +32,9 @@ class Encoder(keras.Layer):
             elif config.num_blocks:
                 self.blocks = torsos.MlpTorso(*size)
 
-    def call(self, frames: tuple[tf.Tensor, ...], actions: tf.Tensor) -> tf.Tensor:
+    def call(self, frames: tuple[tf.Tensor, ...], actions: tf.Tensor, belief: Any) -> tf.Tensor:
         """The fields of a standardised `History` to `[B, features]`."""
-        inputs = self._inputs(History(frames, actions))
+        inputs = self._inputs(History(frames, actions, belief))
         x: tf.Tensor = inputs["vector"] if self.torso is None else self.torso(**inputs)
         x = tf.reshape(x, [-1, x.shape[1:].num_elements()])
         return tf.cast(x if self.blocks is None else self.blocks(planes=None, vector=x), tf.float32)

@@ -12,7 +12,7 @@ from muzero_tf import ops, seeding
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.lookahead.loss import Batch, Loss
 from muzero_tf.agents.lookahead.networks import HORIZON, PLANS, UNPROVEN, Networks
-from muzero_tf.core.acting.history import History
+from muzero_tf.core.acting.history import read_history
 from muzero_tf.core.contract import Metrics
 from muzero_tf.core.learning.replay_learner import ReplayLearner, columns_for
 from muzero_tf.core.learning.train_step import Optimized, TrainStep, require_finite
@@ -30,7 +30,8 @@ _MODEL_SPEED = 2.0  # The world model's targets stand still, so it can learn fas
 def replay_columns(config: LookaheadConfig, spec: EnvSpec) -> dict[str, Column]:
     """With limits, replay keeps the move that was `proposed` beside the one that was made."""
     names = ["action", "proposed"] if Limits.of(spec, config.limits) else ["action"]
-    return columns_for(spec, dict.fromkeys(names, Column(spec.action_shape, spec.action_dtype)))
+    actions = dict.fromkeys(names, Column(spec.action_shape, spec.action_dtype))
+    return columns_for(spec, actions, config.belief_size)
 
 
 class LookaheadLearner(ReplayLearner):
@@ -45,11 +46,13 @@ class LookaheadLearner(ReplayLearner):
             # One stream for both, so that they start from the same weights.
             self.online = online = Networks(config, spec, seeding.stream(seed, "init"))
             self.target = Networks(config, spec, seeding.stream(seed, "init"))
-            valuing = online.encoder, online.critic, online.self_prediction, online.error_size
+            valuing = [online.encoder, online.critic, online.self_prediction, online.error_size]
+            valuing.append(online.memory)
             parts = [self._part("critic", valuing), self._part("actor", [online.actor])]
             if online.world_model:
                 parts.append(self._part("world_model", [online.world_model], _MODEL_SPEED))
             loss = Loss(config, spec, online, self.target)
+            loss = self._remembering(loss, online.memory, config.td_steps)
             self.train_step = TrainStep(
                 strategy, loss, parts, max_norm=config.max_grad_norm, after=self._after_update
             )
@@ -67,7 +70,7 @@ class LookaheadLearner(ReplayLearner):
 
     def update(self, env_steps: int) -> Metrics:
         sample, places = self._sample()
-        details, norms, rate = self.train_step.run(self._rows(sample, self._rng), places, env_steps)
+        details, norms, rate = self.train_step.run(self._batch(sample, self._rng), places, env_steps)
         require_finite({"loss": details.means["loss/total"], "gradient": norms})
         surprise = details.surprise.ravel()
         if self._config.priority_alpha:
@@ -83,7 +86,7 @@ class LookaheadLearner(ReplayLearner):
             legal=columns["legal_actions"][now],
             reward=columns["reward"][now],
             goes_on=(~columns["terminated"][now]).astype(np.float32),
-            following=History(*self.replay.observe(following, self._config.history)),
+            following=read_history(self.replay, following, self._config),
             seeds=rng.integers(2**30, size=(len(now), 2), dtype=np.int32),
         )
 

@@ -22,6 +22,7 @@ from muzero_tf.core.acting.history import (
     recall,
     remember,
 )
+from muzero_tf.core.learning.memory import Memory
 from muzero_tf.core.learning.next_values import Luck
 from muzero_tf.core.learning.scales import Scales
 from muzero_tf.envs import features
@@ -44,13 +45,9 @@ class State(NamedTuple):
     """N states, real or imagined."""
 
     observation: Tensors  # `[N, ...]` per leaf, in the environment's units.
-    memory: Tensors  # The steps before, with `--history`.
+    memory: Tensors  # The steps before, with `--history`, and the belief, with `--memory`.
     features: tf.Tensor  # `[N, features]`, as the actor and the critic read them.
     policy: tf.Tensor  # `[N, outputs]` of the actor, within the mask.
-
-    def memory_after(self, action: tf.Tensor) -> Tensors:
-        """That of the next state."""
-        return remember(recall(self.observation, self.memory), action)
 
 
 class Networks(keras.Model):
@@ -72,9 +69,12 @@ class Networks(keras.Model):
         grid = None if config.network == "mlp" else spec.grid
         scaled = config.robust_scales and not config.cell_values
         self.scales = Scales(spec, grid, observations=scaled, warmup=config.warmup_steps)
-        seen = blank_history(spec, config.history)
+        seen = blank_history(spec, config)
         action = tf.zeros((1, *spec.action_shape), spec.action_dtype)
         self._is_board = config.cell_values > 0
+        self.memory = None
+        if config.memory:
+            self.memory = Memory(config, spec, grid, self.scales.standardize, rng)
         self.encoder = Cells(config.cell_values) if self._is_board else Encoder(config, spec, rng)
         state = self.encode(seen)
         self.self_prediction: Any = None
@@ -169,6 +169,10 @@ class Networks(keras.Model):
         state = self.encode(recall(observation, memory))
         return State(observation, memory, state, self.head.masked(self.actor(state), legal))
 
+    def memory_after(self, state: State, action: tf.Tensor) -> Tensors:
+        """That of the next state."""
+        return remember(recall(state.observation, state.memory), action, self.memory)
+
     def step(
         self, state: State, action: tf.Tensor, luck: Luck
     ) -> tuple[State, tf.Tensor, tf.Tensor]:
@@ -178,7 +182,7 @@ class Networks(keras.Model):
         """
         inputs = self.model_inputs(recall(state.observation, state.memory), action)
         outcome = self.world_model.step(*inputs, state.observation, luck)
-        seen, memory = outcome.observation, state.memory_after(action)
+        seen, memory = outcome.observation, self.memory_after(state, action)
         logits = self.world_model.legal_logits(self.flattened(recall(seen, memory)))
         legal = None if logits is None else self.head.likely_mask(logits)
         return self.root(seen, legal, memory), self.reward_unit() * outcome.reward, outcome.goes_on

@@ -69,7 +69,7 @@ class LookaheadPolicy(NetworkPolicy):
     @functools.cached_property
     def simulated_planner(self) -> SimulatedPlanner:
         """Likewise."""
-        return SimulatedPlanner(self.networks, self.planner, self.config, self.spec)
+        return SimulatedPlanner(self.networks, self.planner, self.memory_after, self.config, self.spec)
 
     @property
     def simulated_horizon(self) -> int:
@@ -163,7 +163,7 @@ class LookaheadPolicy(NetworkPolicy):
             )
             action = np.zeros((len(legal), *self.spec.action_shape), self.spec.action_dtype)
             action[rows] = [each.lines.action for each in found]
-            return Decision(action, seen.memory_after(action), {}, {})
+            return Decision(action, self.memory_after(observation, memory, action), {}, {})
 
         return SimpleNamespace(step=step, forget=self.forget)
 
@@ -205,24 +205,24 @@ class LookaheadPolicy(NetworkPolicy):
             action = self.shield.guard(root, action, self.limits)
         odds = None if self.spec.action_vector else tf.nn.softmax(root.policy)
         value = self._value(root.observation, None, root.memory)
-        return Served(action, value, odds, root.memory_after(action))
+        return Served(action, value, odds, self.networks.memory_after(root, action))
 
     def _plan(
         self, observation: Tensors, legal: tf.Tensor, memory: Tensors, horizon: tf.Tensor | int
     ) -> Decision:
         root = self.networks.root(observation, legal, memory)
         action = self.planner.plan(root, horizon).action
-        return Decision(action, root.memory_after(action), {}, {})
+        return Decision(action, self.networks.memory_after(root, action), {}, {})
 
     def _guard(self, limits: Limits, proposed: tf.Tensor, *seen: Any) -> Decision:
         root = self.networks.root(*seen)
         action = self.shield.guard(root, proposed, limits)
-        return Decision(action, root.memory_after(action), {}, {})
+        return Decision(action, self.networks.memory_after(root, action), {}, {})
 
     def _step(self, inputs: StepInputs) -> Decision:
         root = self.networks.root(*inputs[:3])
         action = self.networks.head.mode(root.policy)
-        return Decision(action, root.memory_after(action), {}, {})
+        return Decision(action, self.networks.memory_after(root, action), {}, {})
 
     def _value(self, observation: Tensors, legal_actions: tf.Tensor, memory: Tensors) -> tf.Tensor:
         """That of the observation, whatever its mask. The policy learns to avoid illegal moves."""
@@ -238,7 +238,7 @@ class LookaheadPolicy(NetworkPolicy):
         if head.sizes:
             categories = self._explore_categories(root.features, root.policy, amounts, inputs)
         action = head.joined(categories, amounts)
-        return Decision(action, root.memory_after(action), {}, {})
+        return Decision(action, self.networks.memory_after(root, action), {}, {})
 
     def _explore_categories(
         self, state: tf.Tensor, outputs: tf.Tensor, amounts: tf.Tensor | None, inputs: StepInputs

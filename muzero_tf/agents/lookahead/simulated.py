@@ -13,7 +13,7 @@ from muzero_tf.compat.tracing import Compiled
 from muzero_tf.core.acting.history import Tensors
 from muzero_tf.core.acting.simulated_lines import SimulatedLines, seeds_of
 from muzero_tf.core.acting.simulated_shield import guard
-from muzero_tf.core.acting.true_model import Seen
+from muzero_tf.core.acting.true_model import Remember, Seen
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.limits import Limits
 from muzero_tf.envs.simulators.choice import make_simulator
@@ -34,11 +34,16 @@ class SimulatedPlanner:
     """The first actions are those that a plan through the model would try."""
 
     def __init__(
-        self, networks: Networks, planner: Planner, config: LookaheadConfig, spec: EnvSpec
+        self,
+        networks: Networks,
+        planner: Planner,
+        remember: Remember,
+        config: LookaheadConfig,
+        spec: EnvSpec,
     ) -> None:
         self._networks, self._config, self._spec = networks, config, spec
         self._simulator = make_simulator(spec)
-        self._lines = SimulatedLines(self._simulator, Compiled(self._judge), config.discount)
+        self._lines = SimulatedLines(self._simulator, Compiled(self._judge), remember, config.discount)
         self._candidates = Compiled(lambda *seen: planner.plan(networks.root(*seen), 0))
 
     def draws(self, horizon: int) -> int:

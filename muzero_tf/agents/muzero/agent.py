@@ -61,7 +61,7 @@ class MuZero(EnvAgent):
         return kind(self.config, self.spec, self.make_model(np.random.default_rng(0)), self.planner)
 
     def make_learner(self, seed: int, strategy: tf.distribute.Strategy) -> MuZeroLearner:
-        columns = columns_for(self.spec, self.columns())
+        columns = columns_for(self.spec, self.columns(), self.config.belief_size)
         return MuZeroLearner(self.make_model, self.targets, self.loss, columns, seed, strategy)
 
     def columns(self) -> dict[str, Column]:
@@ -79,7 +79,8 @@ class MuZero(EnvAgent):
         return rows
 
     def replay_bytes(self) -> int:
-        return replay_bytes(self.config.replay_capacity, columns_for(self.spec, self.columns()))
+        columns = columns_for(self.spec, self.columns(), self.config.belief_size)
+        return replay_bytes(self.config.replay_capacity, columns)
 
 
 def build(config: MuZeroConfig, spec: EnvSpec) -> MuZero:

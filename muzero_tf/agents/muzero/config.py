@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any, NamedTuple
 
 from muzero_tf.config.options import option
-from muzero_tf.core.config import ReplayConfig
+from muzero_tf.core.config import PlanningConfig, ReplayConfig
 
 
 class Sizes(NamedTuple):
@@ -17,7 +17,7 @@ class Sizes(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class PaperConfig(ReplayConfig):
+class PaperConfig(PlanningConfig):
     """Networks, search, targets and optimiser. Replay's settings are inherited."""
 
     network: str = option(

@@ -48,7 +48,7 @@ class MuZeroLearner(ReplayLearner):
                 self.target = make_model(seeding.stream(seed, "init"))
             self.train_step = TrainStep(
                 strategy,
-                self.batch_loss,
+                self._remembering(self.batch_loss, self.online.memory, targets.steps_ahead),
                 [Optimized(self.online.trainable_variables, _make_optimizer(config), schedule)],
                 max_norm=config.max_grad_norm,
                 clip_per_tensor=config.clip_per_tensor,
@@ -65,7 +65,7 @@ class MuZeroLearner(ReplayLearner):
     def update(self, env_steps: int) -> Metrics:
         """The pseudocode's `update_weights`, `--updates_per_call` times."""
         sample, places = self._sample()
-        rows = self._rows(sample, self._rng)
+        rows = self._batch(sample, self._rng)
         (errors, record), norms, rate = self.train_step.run(rows, places, env_steps)
         logged = self._monitor.check(record, norms)
         if self._config.priority_alpha:

@@ -10,6 +10,7 @@ from muzero_tf import ops, search
 from muzero_tf.agents.muzero import networks
 from muzero_tf.core.acting.history import History, blank_history
 from muzero_tf.core.learning.augmentation import augment
+from muzero_tf.core.learning.memory import Memory
 from muzero_tf.core.learning.scales import Scales
 from muzero_tf.replay.segment import Segment
 
@@ -48,6 +49,9 @@ class LearnedModel(keras.Model):
                 spec, blueprint.grid, observations=config.robust_scales, warmup=config.warmup_steps
             )
         self.value_support, self.reward_support = self._supports()
+        self.memory = None
+        if config.memory:
+            self.memory = Memory(config, spec, blueprint.grid, self.standardize, blueprint.rng)
         self.representation = architecture.representation(blueprint)
         if architecture.dynamics:
             self.dynamics = architecture.dynamics(blueprint)
@@ -56,7 +60,7 @@ class LearnedModel(keras.Model):
         self.heads = {name: make(blueprint) for name, make in architecture.heads.items()}
 
         # The first calls make the variables.
-        state = self.representation(*blank_history(spec, config.history))
+        state = self.representation(*blank_history(spec, config))
         self.state_shape = tuple(state.shape[1:])
         if architecture.dynamics:
             self.outcome(self.dynamics(state, tf.zeros((1, *spec.action_shape), spec.action_dtype)))

@@ -1,7 +1,7 @@
 """The representation function h, the dynamics function g and the prediction function f."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -51,9 +51,9 @@ class Representation(keras.Layer):
             torsos.ResidualTorso(grid, *size) if grid and config.planar else torsos.MlpTorso(*size)
         )
 
-    def call(self, frames: tuple[tf.Tensor, ...], actions: tf.Tensor) -> tf.Tensor:
+    def call(self, frames: tuple[tf.Tensor, ...], actions: tf.Tensor, belief: Any) -> tf.Tensor:
         """The fields of a `History` to a hidden state."""
-        inputs = self._inputs(History(frames, actions))
+        inputs = self._inputs(History(frames, actions, belief))
         if self.encoder is not None:
             inputs = {"planes": None, "vector": self.encoder(**inputs)}
         return self.torso(**inputs)

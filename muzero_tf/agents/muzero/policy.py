@@ -46,7 +46,7 @@ class MuZeroPolicy(NetworkPolicy):
             "actor/temperature": boldness * config.temperature,
         }
         recorded = {name: x for name, x in recorded.items() if tf.is_tensor(x)}
-        return Decision(result.action, remember(history, result.action), recorded, logged, result)
+        return Decision(result.action, remember(history, result.action, self.gru), recorded, logged, result)
 
     def serve(
         self, observation: Tensors, legal_actions: tf.Tensor, memory: Tensors, seed: tf.Tensor
@@ -57,7 +57,7 @@ class MuZeroPolicy(NetworkPolicy):
         result = self._plan(history, legal_actions, settings).result
         policy = None if self.spec.action_vector else result.action_weights
         value = self._value(observation, legal_actions, memory)
-        return Served(result.action, value, policy, remember(history, result.action))
+        return Served(result.action, value, policy, remember(history, result.action, self.gru))
 
     def sample(
         self, observation: Tensors, legal_actions: tf.Tensor, memory: Tensors, noise: tf.Tensor
@@ -69,7 +69,7 @@ class MuZeroPolicy(NetworkPolicy):
             weights = self.serve(observation, legal_actions, memory, seeding.greedy_seed()).policy
         outputs = features.masked_policy(self.spec, root.prior_logits, legal_actions)
         action = self.planner.sample(outputs, weights, noise)
-        return Served(action, root.value, weights, remember(history, action))
+        return Served(action, root.value, weights, remember(history, action, self.gru))
 
     def without_search(self) -> Policy:
         alone = copy.copy(self)

@@ -10,7 +10,7 @@ import tensorflow as tf
 from muzero_tf import ops
 from muzero_tf.agents.muzero.config import PaperConfig
 from muzero_tf.agents.muzero.model import LearnedModel
-from muzero_tf.core.acting.history import History, merge_leading_axes
+from muzero_tf.core.acting.history import History, merge_leading_axes, read_history
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.replay.buffer import ReplayBuffer, Sample
 
@@ -59,11 +59,16 @@ class Targets:
     augmentations: Sequence[Callable[[Batch, np.random.Generator], None]] = ()
     revisions: Sequence[Callable[[LearnedModel, Batch], Batch]] = ()
 
+    @property
+    def steps_ahead(self) -> int:
+        """K + n, how far a batch reads past its positions."""
+        return self.unroll_steps + self.config.td_steps
+
     def read_batch(self, replay: ReplayBuffer, sample: Sample, rng: np.random.Generator) -> Batch:
         """Follows each position through its episode, for the actions, the rewards u and pi."""
         config, columns, unroll = self.config, replay.table.columns, self.unroll_steps
         # `[B, K + n]` each, and one more slot. Past an episode's end, its last slot repeats.
-        slots, real, absorbed = (x.T for x in replay.follow(sample.ids, unroll + config.td_steps))
+        slots, real, absorbed = (x.T for x in replay.follow(sample.ids, self.steps_ahead))
         steps, states = slots[:, :-1], slots[:, : unroll + 1]
         ends = slots[:, -1 if self.shares_bootstrap else config.td_steps :]
         signed = np.where(columns["player_changed"][steps], -config.discount, config.discount)
@@ -72,7 +77,7 @@ class Targets:
         actions[taken] = columns["action"][steps[:, :unroll][taken]]
 
         def seen(at: np.ndarray) -> History:
-            return History(*replay.observe(at, config.history))
+            return read_history(replay, at, config)
 
         def stored(name: str) -> Any:
             return columns[name][states] if name in columns else ()

@@ -74,6 +74,8 @@ class Collector:
                 explore=True,
                 env_steps=env_steps,
             )
+            if self._config.belief_size:
+                decision.recorded["belief"] = self._memory[-1]
             self._memory = decision.memory
             ages.append(episodes.lengths.copy())
             pauses.append(self._envs.pausing.copy())

@@ -1,13 +1,15 @@
 """The recent past that a network sees: how a policy remembers it, and how it becomes inputs."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from muzero_tf.core.config import EnvAgentConfig
 from muzero_tf.envs import features
 from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.replay.buffer import ReplayBuffer
 
 Tensors = tuple[tf.Tensor, ...]
 
@@ -18,42 +20,55 @@ class History(NamedTuple):
     Attributes:
         frames: `[B, H + 1, ...]` per observation leaf, oldest first.
         actions: `[B, H, ...]` the action taken after each past frame; -1 if there was no frame.
+        belief: with `--memory`, `[B, units]` what a GRU has kept of all earlier steps.
     """
 
     frames: Tensors
     actions: tf.Tensor
+    belief: Any = ()
 
 
-def blank_memory(spec: EnvSpec, length: int, batch_size: int) -> tuple[np.ndarray, ...]:
-    """A policy's memory before an episode: the past frames of each leaf, then the actions."""
-    if not length:
-        return ()
-    shape = (batch_size, length)
+def blank_memory(spec: EnvSpec, config: EnvAgentConfig, batch_size: int) -> tuple[np.ndarray, ...]:
+    """A policy's memory before an episode: any past frames and actions, then any belief."""
+    shape = (batch_size, config.history)
     frames = (np.zeros(shape + leaf.shape, leaf.dtype) for leaf in spec.leaves)
-    return (*frames, np.full(shape + spec.action_shape, -1, spec.action_dtype))
+    past = (*frames, np.full(shape + spec.action_shape, -1, spec.action_dtype))
+    belief = np.zeros((batch_size, config.belief_size), np.float32)
+    return past * bool(config.history) + (belief,) * bool(config.belief_size)
 
 
-def blank_history(spec: EnvSpec, length: int) -> History:
+def blank_history(spec: EnvSpec, config: EnvAgentConfig) -> History:
     """A batch of one, with which to build a network."""
+    length, units = config.history, config.belief_size
     frames = tuple(tf.zeros((1, length + 1, *leaf.shape), leaf.dtype) for leaf in spec.leaves)
-    return History(frames, tf.zeros((1, length, *spec.action_shape), spec.action_dtype))
+    actions = tf.zeros((1, length, *spec.action_shape), spec.action_dtype)
+    return History(frames, actions, tf.zeros((1, units)) if units else ())
+
+
+def read_history(replay: ReplayBuffer, slots: np.ndarray, config: EnvAgentConfig) -> History:
+    """What was seen in `[...]` slots. They stand in for any beliefs, until the train step."""
+    belief = slots.astype(np.int32) if config.belief_size else ()
+    return History(*replay.observe(slots, config.history), belief)
 
 
 def recall(observation: Tensors, memory: Tensors) -> History:
     """Puts the remembered steps before `[B, ...]` observations."""
-    frames = tuple(leaf[:, None] for leaf in observation)
-    if not memory:
-        return History(frames, tf.zeros([tf.shape(observation[0])[0], 0], tf.int32))
-    *past, actions = memory
-    return History(tuple(tf.concat(pair, 1) for pair in zip(past, frames, strict=True)), actions)
+    frames, count = tuple(leaf[:, None] for leaf in observation), len(observation)
+    belief = memory[-1] if len(memory) in (1, count + 2) else ()
+    if len(memory) <= 1:
+        return History(frames, tf.zeros([tf.shape(observation[0])[0], 0], tf.int32), belief)
+    frames = tuple(tf.concat(pair, 1) for pair in zip(memory[:count], frames, strict=True))
+    return History(frames, memory[count], belief)
 
 
-def remember(history: History, action: tf.Tensor) -> Tensors:
-    """The memory after `action` was taken."""
+def remember(history: History, action: tf.Tensor, gru: Callable | None = None) -> Tensors:
+    """The memory after `action` was taken. `gru` is the agent's `Memory`, if it has one."""
+    now = tuple(x[:, -1] for x in history.frames) if gru else ()
+    belief = (gru(now, action, history.belief),) if gru else ()
     if not history.actions.shape[1]:
-        return ()
+        return belief
     actions = tf.concat([history.actions, action[:, None]], axis=1)
-    return tuple(past[:, 1:] for past in (*history.frames, actions))
+    return (*(past[:, 1:] for past in (*history.frames, actions)), *belief)
 
 
 def merge_leading_axes(history: History) -> History:
@@ -91,5 +106,6 @@ def network_inputs(
         )
         planes += [x * exists[:, None, None] for x in past_planes]
         vectors += [x * exists for x in past_vectors]
+    vectors += tf.nest.flatten(history.belief)
     parts = {"planes": planes, "vector": vectors}
     return {name: tf.concat(part, axis=-1) if part else None for name, part in parts.items()}

@@ -7,8 +7,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from muzero_tf.compat.tracing import Compiled
-from muzero_tf.core.acting.history import Tensors, blank_memory
+from muzero_tf.compat.tracing import Compiled, traced
+from muzero_tf.core.acting.history import Tensors, blank_memory, recall, remember
 from muzero_tf.core.config import EnvAgentConfig
 from muzero_tf.core.contract import Decision, Policy
 from muzero_tf.envs.spaces import Observation
@@ -28,10 +28,10 @@ class StepInputs(NamedTuple):
 
 
 class NetworkPolicy(Policy):
-    """Its memory is the last `history` frames of each leaf, and then the actions."""
+    """Its memory is the last `history` frames of each leaf, the actions, and then any belief."""
 
     def __init__(self, network: keras.Model, spec: EnvSpec, config: EnvAgentConfig) -> None:
-        self.spec, self._history = spec, config.history
+        self.spec, self._settings, self.gru = spec, config, getattr(network, "memory", None)
         self.value_offset = config.value_offset
         self._variables = VariableSet(network.weights)
         self.variables = [variable.value for variable in network.variables]
@@ -40,6 +40,10 @@ class NetworkPolicy(Policy):
         self._compiled_steps = dict.fromkeys((True, False), Compiled(self._step))
         self._compiled_value = Compiled(self._value)
         self._sampler: Sampler | None = None
+        self._remember = traced(
+            lambda seen, memory, action: remember(recall(seen, memory), action, self.gru),
+            reduce_retracing=True,
+        )
 
     def sampler(self) -> "Sampler":
         self._sampler = self._sampler or Sampler(self, self.spec)
@@ -52,7 +56,17 @@ class NetworkPolicy(Policy):
 
     def initial_memory(self, batch_size: int) -> tuple[np.ndarray, ...]:
         """No past frames yet."""
-        return blank_memory(self.spec, self._history, batch_size)
+        return blank_memory(self.spec, self._settings, batch_size)
+
+    def memory_after(
+        self, observation: Observation, memory: tuple[np.ndarray, ...], actions: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """The memory after any number of actions that were not `step`'s own."""
+        actions = np.asarray(actions, self.spec.action_dtype)
+        if self.gru:
+            return tuple(x.numpy() for x in self._remember(observation, memory, actions))
+        pairs = zip(memory, (*observation, actions), strict=False)
+        return tuple(np.concatenate([x[:, 1:], new[:, None]], 1, dtype=x.dtype) for x, new in pairs)
 
     def step(
         self,
@@ -107,3 +121,10 @@ class Sampler:
         noise = rng.random((len(legal_actions), self._noise_size), np.float32)
         served = self._compiled(observation, legal_actions, memory, noise)
         return Decision(served.action, served.memory, {}, {})
+
+    def probabilities(
+        self, observation: Observation, legal_actions: np.ndarray, memory: tuple[np.ndarray, ...]
+    ) -> np.ndarray:
+        """`[B, A]` those with which `step` draws Discrete actions."""
+        noise = np.zeros((len(legal_actions), self._noise_size), np.float32)
+        return self._compiled(observation, legal_actions, memory, noise).policy

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from muzero_tf.core.acting.true_model import Seen
+from muzero_tf.core.acting.true_model import Remember, Seen
 from muzero_tf.envs.simulators.interface import Simulator
 from muzero_tf.envs.vector.batch import take
 
@@ -27,8 +27,13 @@ class SimulatedLines:
     """`judge` gives the policy's `[N, ...]` actions in some states, and their `[N]` values."""
 
     def __init__(
-        self, simulator: Simulator, judge: Callable[..., tuple[np.ndarray, ...]], discount: float
+        self,
+        simulator: Simulator,
+        judge: Callable[..., tuple[np.ndarray, ...]],
+        remember: Remember,
+        discount: float,
     ) -> None:
+        self._remember = remember
         self._simulator, self._judge, self._discount = simulator, judge, discount
 
     def play(
@@ -77,7 +82,8 @@ class SimulatedLines:
             kept = np.flatnonzero(~after.terminated)
             if not len(kept):
                 break
-            memory, after = tuple(x[kept] for x in seen.memory_after(actions)), take(after, kept)
+            memory = tuple(x[kept] for x in self._remember(seen.observation, seen.memory, actions))
+            after = take(after, kept)
             seen = Seen(after.observation, after.legal_actions, memory)
             actions, values = self._judged(seen)
             stops = after.truncated | (step + 1 == horizon)

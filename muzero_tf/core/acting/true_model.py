@@ -27,11 +27,6 @@ class Seen(NamedTuple):
         observation, memory = (tuple(x[rows] for x in part) for part in self[::2])
         return Seen(observation, self.legal_actions[rows], memory)
 
-    def memory_after(self, actions: np.ndarray) -> Arrays:
-        """`history.remember`, in NumPy."""
-        pairs = zip(self.memory, (*self.observation, actions), strict=False)
-        return tuple(np.concatenate([x[:, 1:], new[:, None]], 1, dtype=x.dtype) for x, new in pairs)
-
 
 def _joined(parts: Sequence[Seen]) -> Seen:
     if len(parts) == 1:
@@ -39,19 +34,23 @@ def _joined(parts: Sequence[Seen]) -> Seen:
     return tf.nest.map_structure(lambda *arrays: np.concatenate(arrays), *parts)
 
 
+Remember = Callable[[Observation, Arrays, np.ndarray], Arrays]  # A policy's `memory_after`.
 Evaluate = Callable[[Seen, np.random.Generator | None], Evaluated]
 """The network's view of some states. It is given a generator if it may explore."""
 
 
 class SimulatedModel:
-    """The search's `TrueModel`. With `--history`, a state is paired with what was seen of it.
+    """The search's `TrueModel`. If the agent remembers, a state is paired with what was seen of it.
 
     Attributes:
         rng: the source of an exploring move's luck, and None for a greedy move.
     """
 
-    def __init__(self, simulator: Any, config: EnvAgentConfig, evaluate: Evaluate) -> None:
-        self._simulator, self._config, self._evaluate = simulator, config, evaluate
+    def __init__(
+        self, simulator: Any, config: EnvAgentConfig, evaluate: Evaluate, remember: Remember
+    ) -> None:
+        self._simulator, self._config = simulator, config
+        self._evaluate, self._remember = evaluate, remember
         self.only_wins_pay = simulator.only_wins_pay
         self.rng: np.random.Generator | None = None
 
@@ -71,9 +70,9 @@ class SimulatedModel:
         self, states: Sequence[Any], actions: np.ndarray, seeds: np.ndarray, draws: np.ndarray
     ) -> Outcomes:
         config, memory = self._config, tuple[np.ndarray, ...]()
-        if config.history:
+        if config.history or config.belief_size:
             states, pasts = zip(*states, strict=True)
-            memory = _joined(pasts).memory_after(actions)
+            memory = self._remember(*_joined(pasts)[::2], actions)
         children, after, movers, certain = self._simulator.step(states, actions, seeds, draws)
         seen, reward = Seen(after.observation, after.legal_actions, memory), after.reward
         if limit := config.reward_clip:

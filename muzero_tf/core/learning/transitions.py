@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from muzero_tf.core.acting.history import History
+from muzero_tf.core.acting.history import History, read_history
 from muzero_tf.core.config import ReplayConfig
 from muzero_tf.replay.buffer import ReplayBuffer, Sample
 
@@ -38,11 +38,11 @@ def gather_transitions(replay: ReplayBuffer, sample: Sample, config: ReplayConfi
     powers = config.discount ** np.arange(config.td_steps + 1, dtype=np.float32)
     terminated = (columns["terminated"][slots[:-1]] & real).any(axis=0)
     return Transitions(
-        before=History(*replay.observe(slots[0], config.history)),
+        before=read_history(replay, slots[0], config),
         action=columns["action"][slots[0]],
         reward=powers[:-1] @ (columns["reward"][slots[:-1]] * real),
         discount=powers[real.sum(axis=0)] * ~terminated,
-        after=History(*replay.observe(slots[-1], config.history)),
+        after=read_history(replay, slots[-1], config),
         legal_after=columns["legal_actions"][slots[-1]],
         weights=sample.weights,
     )

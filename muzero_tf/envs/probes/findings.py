@@ -18,8 +18,8 @@ _ANY = 1e18  # No quantity is counted in units that make it this large.
 _PAYS_THE_MOVER = "pays_the_mover"
 
 
-def findings(trial: Trial, remembers: bool = False) -> Iterator[Finding]:
-    """Every finding, failures first. `remembers` says that the agent sees past steps."""
+def findings(trial: Trial) -> Iterator[Finding]:
+    """Every finding, failures first."""
     for message in trial.failures.values():
         yield Finding("error", "failure", message)
     if (spec := trial.spec) is None:
@@ -27,7 +27,7 @@ def findings(trial: Trial, remembers: bool = False) -> Iterator[Finding]:
     yield from _actions(spec)
     if not trial.steps:
         return
-    yield from observations.findings(trial, spec, remembers)
+    yield from observations.findings(trial, spec)
     yield from _seeds(trial)
     if not trial.failures:  # One cuts its episode short.
         yield _ends(trial, spec)

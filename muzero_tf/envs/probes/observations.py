@@ -5,9 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from gymnasium import spaces
 
-from muzero_tf.envs import random_play
 from muzero_tf.envs.logs.episodes import LoggedEpisode
-from muzero_tf.envs.probes import hidden_state
 from muzero_tf.envs.probes.finding import Finding
 from muzero_tf.envs.probes.trial import Trial
 from muzero_tf.envs.spaces import Leaf
@@ -18,8 +16,8 @@ _FAR = 3  # Times the range of a logged reading.
 _LARGE = 1e5  # No episode counts that far from its own start.
 
 
-def findings(trial: Trial, spec: EnvSpec, remembers: bool) -> Iterator[Finding]:
-    """`remembers` says that the agent sees past steps already."""
+def findings(trial: Trial, spec: EnvSpec) -> Iterator[Finding]:
+    """What is wrong with them, and which wrappers were left out."""
     problems = [*_outside_bounds(trial, spec), *_rounded(trial, spec), *_rising(trial, spec)]
     if trial.steps >= _FEWEST_STEPS and all(map(np.array_equal, trial.lowest, trial.highest)):
         problems.append("The observation never changed, so an agent cannot tell states apart.")
@@ -35,8 +33,6 @@ def findings(trial: Trial, spec: EnvSpec, remembers: bool) -> Iterator[Finding]:
             "environment is played without that, and the agent scales by itself. Give the "
             "saved agent raw observations. Scores are in raw rewards.",
         )
-    if not (remembers or spec.two_player or spec.game):
-        yield from _hidden(trial, spec)
 
 
 def far_from_logs(
@@ -115,24 +111,3 @@ def _rounded(trial: Trial, spec: EnvSpec) -> Iterator[str]:
                     "last digits are lost in float32, which keeps about 7. If those matter, return "
                     "it as int64 or float64."
                 )
-
-
-def _hidden(trial: Trial, spec: EnvSpec) -> Iterator[Finding]:
-    own = [i for i, leaf in enumerate(spec.leaves) if leaf.dtype == "float32"]
-    if not own or not (episodes := [x for x in trial.episodes if x.actions]):
-        return
-    seen = (x.observations for x in episodes)
-    states = [random_play.flattened([leaves[i] for i in own]) for leaves in seen]
-    actions = [random_play.flattened([np.array(x.actions)]) for x in episodes]
-    if not spec.action_vector and spec.num_actions <= hidden_state.MOST_ENTRIES // 4:
-        actions = [np.eye(spec.num_actions)[x[:, 0].astype(int)] for x in actions]
-    if (entry := hidden_state.entry_that_needs_the_past(states, actions)) is not None:
-        leaves = [spec.leaves[i] for i in own]
-        names = [f"{x.name}{list(at) or ''}" for x in leaves for at in np.ndindex(x.shape)]
-        yield Finding(
-            "warning",
-            "hidden state",
-            f"The next value of {names[entry]} follows from the last two observations, and not "
-            "from the last one. So something is hidden, such as a velocity. Give --history=3, or "
-            "add it to the observation.",
-        )

@@ -91,18 +91,24 @@ class Forecaster:
 
     def _calibrated(self, replay: ReplayBuffer) -> np.ndarray:
         """`[steps, entries]`. Whole numbers and categories keep the percentiles that were drawn."""
-        history, leaves = self._foresight.policy.config.history, self._spec.leaves
+        policy, leaves = self._foresight.policy, self._spec.leaves
         slots = replay.follow(
             replay.sample(_TRIALS, np.random.default_rng(0)).ids, _CALIBRATED_STEPS
         )[0]
+        config, memories = policy.config, policy.initial_memory(_TRIALS)
+        depth = max(config.history, 2 * config.memory_steps * config.memory)
+        frames, past = replay.observe(slots[0], depth)
+        for age in range(depth):
+            live = past[:, age].reshape(_TRIALS, -1)[:, 0] >= 0
+            after = policy.memory_after(tuple(x[:, age] for x in frames), memories, past[:, age])
+            memories = policy.forget(after, np.flatnonzero(~live))
         needed = np.full((_TRIALS, _CALIBRATED_STEPS, len(self._lowest)), np.nan)
         for trial, path in enumerate(slots.T):
             if not (steps := np.count_nonzero(np.diff(path))):
                 continue
-            frames, past = replay.observe(path[:1], history)
-            memory = (*(x[:, :-1] for x in frames), past) * bool(history)
+            memory = tuple(x[[trial]] for x in memories)
             actions = replay.table.columns["action"][path[:steps]]
-            bands = self._imagined(tuple(x[:, -1] for x in frames), memory, actions)
+            bands = self._imagined(tuple(x[[trial], -1] for x in frames), memory, actions)
             error = entries.flat(leaves, replay.observe(path[1 : steps + 1], 0)[0]) - bands.median
             reach = np.where(error > 0, bands.high, bands.low) - bands.median
             needed[trial, :steps] = np.abs(error) / np.maximum(

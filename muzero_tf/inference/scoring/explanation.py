@@ -4,20 +4,23 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf.agents.muzero.model import LearnedModel
-from muzero_tf.core.acting.history import History, recall, remember
+from muzero_tf.core.acting.history import History
+from muzero_tf.core.acting.network_policy import NetworkPolicy
+from muzero_tf.core.acting.true_model import Seen
 from muzero_tf.envs.vector.recording import Recording
 from muzero_tf.reporting.model_plots import Beliefs
 
 IMAGINED_STEPS = 20
 
 
-def histories(episode: Recording, memory: tuple[np.ndarray, ...]) -> list[History]:
-    """What the networks see in each state, as batches of one."""
-    seen = []
+def states_seen(policy: NetworkPolicy, episode: Recording) -> list[Seen]:
+    """What the policy is shown in each state, as batches of one."""
+    seen, memory = [], policy.initial_memory(1)
     for state, action in zip(episode.states, [*episode.actions, None], strict=True):
-        seen.append(recall(tuple(tf.constant(leaf[None]) for leaf in state.observation), memory))
+        observation = tuple(x[None] for x in state.observation)
+        seen.append(Seen(observation, state.legal_actions[None], memory))
         if action is not None:
-            memory = remember(seen[-1], tf.constant(action[None]))
+            memory = policy.memory_after(observation, memory, action[None])
     return seen
 
 

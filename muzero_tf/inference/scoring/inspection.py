@@ -3,6 +3,8 @@
 import contextlib
 import logging
 from pathlib import Path
+
+import tensorflow as tf
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from muzero_tf import files, seeding
 from muzero_tf.agents.lookahead.policy import LookaheadPolicy
 from muzero_tf.agents.muzero.policy import MuZeroPolicy
 from muzero_tf.core.acting import evaluator
+from muzero_tf.core.acting.history import recall
 from muzero_tf.envs.opponents.players import Opponent
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
@@ -99,7 +102,8 @@ def _explain(
         root, chosen, beliefs = lookahead_explanation.explain(policy, episode, at)
     else:
         assert isinstance(policy, MuZeroPolicy)
-        seen = explanation.histories(episode, policy.initial_memory(1))
+        shown = tf.nest.map_structure(tf.constant, explanation.states_seen(policy, episode))
+        seen = [recall(x.observation, x.memory) for x in shown]
         legal = episode.states[at].legal_actions
         root, chosen = search_tree(policy, seen[at], legal)
         beliefs = explanation.beliefs(policy.model, episode, seen, at)

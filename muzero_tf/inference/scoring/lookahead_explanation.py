@@ -19,7 +19,7 @@ def explain(
     policy: LookaheadPolicy, episode: Recording, at: int
 ) -> tuple[TreeNode, np.ndarray, Beliefs]:
     """The plan at step `at` as a tree, its move, and the model against the episode."""
-    foresight, seen = Foresight(policy), _seen(policy, episode)
+    foresight, seen = Foresight(policy), explanation.states_seen(policy, episode)
     values = np.array([policy.value(*each)[0] for each in seen])
     predicted = [
         Future(foresight, observation, memory).step(action).reward
@@ -43,7 +43,7 @@ def forecasts(
     policy: LookaheadPolicy, replay: ReplayBuffer, episode: Recording, at: int
 ) -> list[Trace]:
     """Each entry's forecast from step `at`, beside what happened. Those with limits come first."""
-    leaves, (observation, _, memory) = policy.spec.leaves, _seen(policy, episode)[at]
+    leaves, (observation, _, memory) = policy.spec.leaves, explanation.states_seen(policy, episode)[at]
     actions = np.array(episode.actions[at : at + explanation.IMAGINED_STEPS])
     bands = Forecaster(Foresight(policy), replay).bands(observation, memory, actions)
     states = episode.states[at : at + len(actions) + 1]
@@ -58,17 +58,6 @@ def forecasts(
         limits = [x + offsets[i] for x in bounds[:, i] if abs(x) < UNBOUNDED / 2]
         traces.append(Trace(name, happened, mean, low, high, limits))
     return sorted(traces, key=lambda trace: not trace.limits)
-
-
-def _seen(policy: LookaheadPolicy, episode: Recording) -> list[tuple]:
-    """Each state's observation, mask and memory, as batches of one."""
-    seen = []
-    histories = explanation.histories(episode, policy.initial_memory(1))
-    for state, history in zip(episode.states, histories, strict=True):
-        past = (*(x[:, :-1] for x in history.frames), history.actions) * bool(policy.config.history)
-        observation = tuple(x[None] for x in state.observation)
-        seen.append((observation, state.legal_actions[None], tuple(map(np.asarray, past))))
-    return seen
 
 
 def _tree(

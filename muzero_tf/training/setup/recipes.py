@@ -59,6 +59,8 @@ def defaults(
     declared = _declared(config_type, [] if recipe == "none" else recipe.split(","))
     found |= declared | dict(inherited) | {k: declared[k] for k in _REMEASURED if k in declared}
     found["recipe"] = Sourced(recipe, reason)
+    if given.get("memory", found.get("memory", [None])[0]) == "auto":
+        found["memory"] = _memory(survey, values_of(found) | dict(given))
     for name, (value, origin) in found.items():
         if value == "auto" and (name not in given or (name, given[name]) == ("max_env_steps", 0)):
             found[name] = Sourced(config_type.fitted(name, survey), f"worked out for {origin}")
@@ -67,6 +69,16 @@ def defaults(
         budget = given.get("max_env_steps") or unset or config_type.max_env_steps
         found["schedule_steps"] = Sourced(budget, "worked out from --max_env_steps")
     return found
+
+
+def _memory(survey: Survey, flags: Mapping[str, Any]) -> Sourced:
+    """What `--memory=auto` stands for. A user who gave one of these flags has chosen already."""
+    ruled_out = flags.get("model") == "simulator" or any(
+        flags.get(name) not in (None, 0, "auto") for name in ("history", "cell_values", "symmetries")
+    )
+    if ruled_out or not survey.hidden_state:
+        return Sourced(False, "worked out from the environment")
+    return Sourced(True, f"the past helps to predict {survey.hidden_state}")
 
 
 def for_own_tasks(

@@ -100,6 +100,7 @@ class Settings:
         if logs:
             rows = sum(each.rows for each in logs)
             defaults |= recipes.for_dataset(plain | values_of(defaults) | dict(given), rows, given)
+        given = _settled(given)
         values = {**values_of(defaults), **given, "recipe": defaults["recipe"].value}
         if spec.one_copy:
             values["num_envs"], defaults["num_envs"] = 1, Sourced(1, "only one copy can be used")
@@ -116,7 +117,7 @@ class Settings:
     @classmethod
     def for_resume(cls, given: Mapping[str, Any], stored: Mapping[str, Any]) -> Self:
         """What was given, over what the run has stored. Refuses to change a fixed flag."""
-        require_trust(stored, given, given["run_dir"])
+        require_trust(stored, given := _settled(given), given["run_dir"])
         agent = given.get("agent", stored["agent"])
         own = RunConfig.options() | registry.config_type(agent).options()
         origins = dict.fromkeys(stored, "the stored run")
@@ -179,6 +180,11 @@ class Settings:
         return None
 
 
+def _settled(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Without `--memory=auto`, which gives way to what was worked out or stored."""
+    return {name: x for name, x in given.items() if (name, x) != ("memory", "auto")}
+
+
 def refuse_unused(values: Mapping[str, Any]) -> None:
     """Raises if a flag belongs to another agent."""
     run = RunConfig.from_values(values)
@@ -231,5 +237,5 @@ def changes(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, st
         for name, value in given.items()
         if name in stored
         and value != stored[name]
-        and not (name == "recipe" and "auto" in (value, stored[name]))
+        and not (name in ("recipe", "memory") and "auto" in (value, stored[name]))
     }

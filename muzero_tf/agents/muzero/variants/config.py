@@ -177,6 +177,8 @@ class MuZeroConfig(PaperConfig):
         ):
             who = observation_limits.WHO_FORECASTS
             raise UserError(f"--limits need one player, and a forecast of the observation. {who}")
+        if self.memory and self.symmetries:
+            raise UserError("--symmetries cannot turn what is remembered. Give --memory=false.")
         reads_back = self.reconstruction_weight and not self.plans_with_simulator
         if reads_back and self.planar and spec.is_downsampled:
             raise UserError("--reconstruction_weight must be 0 for an image that is downsampled.")

@@ -123,7 +123,8 @@ class SimulatorPlayer:
         self._environments = [each for each in environments if each is not None]
         if not self._environments:
             raise UserError("--model=simulator needs environments that Python steps one by one.")
-        self._model = SimulatedModel(network.simulator, config, network)
+        self._memory_after = network.policy.memory_after
+        self._model = SimulatedModel(network.simulator, config, network, self._memory_after)
         self.search = Search(self._model, config.chance_outcomes, config.max_depth)
         self._played: np.ndarray | None = None
 
@@ -190,7 +191,8 @@ class SimulatorPlayer:
             "actor/temperature": config.temperature * boldness,
             "actor/root_visits": visits,
         }
-        return Decision(actions, every.memory_after(actions), recorded, logged, result)
+        memory = self._memory_after(every.observation, every.memory, actions)
+        return Decision(actions, memory, recorded, logged, result)
 
     def _chosen(
         self,

@@ -29,9 +29,9 @@ class OwnRepresentation(keras.Layer):
         self._inputs = functools.partial(network_inputs, spec, grid=grid, with_actions=True)
         self.torso = CustomTorso(lambda: own, rng, "own", flatten=not config.planar)
 
-    def call(self, frames: tuple[tf.Tensor, ...], actions: tf.Tensor) -> tf.Tensor:
+    def call(self, frames: tuple[tf.Tensor, ...], actions: tf.Tensor, belief: Any) -> tf.Tensor:
         """The fields of a `History` to a hidden state."""
-        return self.torso(**self._inputs(History(frames, actions)))
+        return self.torso(**self._inputs(History(frames, actions, belief)))
 
 
 class OwnDynamics(keras.Layer):

@@ -40,3 +40,10 @@ class TMaze(gymnasium.Env):
         seen = self.cue if self.cell == 0 else 3 if self.cell == self.length else 2
         late = self.steps >= 5 * self.length
         return seen, -0.1 * (self.cell == before), False, late, {"success": 0.0}
+
+
+def spread() -> object:
+    """MPE's `simple_spread`: three particles that must cover three landmarks, moving at once."""
+    from mpe2 import simple_spread_v4
+
+    return simple_spread_v4.parallel_env()

@@ -1,4 +1,4 @@
-"""Plays a game for two against a run's agent, in the terminal.
+"""Plays a game against a run's agent, in the terminal.
 
 python -m muzero_tf.play --run_dir=runs/tictactoe --seat=1
 """

@@ -46,7 +46,9 @@ def make_agent(config: AgentConfig, spec: EnvSpec | None = None) -> Any:
 
 def choose(spec: EnvSpec, given: Mapping[str, Any]) -> tuple[str, str]:
     """What `--agent=auto` stands for beside these flags, and the reason."""
-    if spec.two_player:
+    if spec.unsearchable:
+        return "ppo", spec.unsearchable
+    if spec.multiplayer:
         return "muzero", "it is a game for two"
     lookahead, muzero = LookaheadConfig.options(), MuZeroConfig.options()
     for_muzero = [

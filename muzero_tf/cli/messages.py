@@ -74,6 +74,8 @@ def closing_lines(run: Run, flags: Mapping[str, Any]) -> str:
         score = _estimate_line(run.estimate)
     if run.random_return is not None:
         score += f" A random policy scores {run.random_return:.4g}."
+    if run.exploitability is not None:
+        score += f"\nExploitability: {run.exploitability:.4g}, where 0 is an equilibrium."
     if (planning := run.planning) and planning["horizon"] is None:
         score += "\nNo plan was clearly better than the policy alone, so that is what plays."
     elif planning:
@@ -156,6 +158,11 @@ def evaluation_lines(result: Mapping[str, Any]) -> str:
     if "strange_share" in result:
         lines.append(
             f"{result['strange_share']:.1%} of the states were strange, against 1% of training's."
+        )
+    if "exploitability" in result:
+        lines.append(
+            "Exploitability {exploitability:.4g} and NashConv {nash_conv:.4g}, where 0 is an "
+            "equilibrium.".format_map(result)
         )
     if "opponent" in result:
         low, high = result["interval"]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from muzero_tf import seeding
+from muzero_tf.envs.adapters import openspiel
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.vector import batch
 from muzero_tf.errors import UserError
@@ -19,7 +20,10 @@ _MOST_MOVES_SHOWN = 12
 
 
 class TerminalGame:
-    """Draws the board, asks for the person's moves, and shows what the agent's search found."""
+    """Draws the board, asks for the person's moves, and shows what the agent's search found.
+
+    In a game that a search cannot play, the person is shown only what their seat may see.
+    """
 
     def __init__(self, config: PlayConfig) -> None:
         if isinstance(sys.stdin, io.TextIOWrapper) and not sys.stdin.isatty():
@@ -29,11 +33,15 @@ class TerminalGame:
         snapshot = open_snapshot(config)
         self._policy = snapshot.policy
         source, self._spec = snapshot.find_environment(config)
-        if not self._spec.two_player:
-            raise UserError(f"`play` needs a game for two, and {source.name} is not one.")
+        if not self._spec.multiplayer:
+            raise UserError(f"`play` needs a game for several, and {source.name} is not one.")
+        if self._seat >= self._spec.players:
+            raise UserError(f"--seat must be below {self._spec.players}, the number of players.")
+        if self._spec.action_vector:
+            raise UserError("`play` needs Discrete actions.")
         self._environment = Environment(source, self._spec)
         self._game: Any = self._environment.env.unwrapped
-        modes = self._game.metadata.get("render_modes", ())
+        modes = () if self._spec.unsearchable else self._game.metadata.get("render_modes", ())
         if "ansi" in modes:
             self._game.render_mode = "ansi"
         elif "human" in modes and self._game.render_mode is None:
@@ -43,16 +51,19 @@ class TerminalGame:
         """Plays one game, or until the person quits."""
         print(f"You are player {self._seat}. Type a move's number or name, or q to quit.")
         state, points = self._environment.reset(seeding.draw_seed(self._rng)), 0.0
+        is_open = not self._spec.unsearchable
         while not (state.terminated or state.truncated):
-            self._draw()
-            yours = state.to_play == self._seat
+            if (yours := state.to_play == self._seat) or is_open:
+                self._draw()
             action = self._ask() if yours else self._search()
             if action is None:
                 return
             state = self._environment.step(action)
-            points += state.reward if yours else -state.reward
-        self._draw()
-        print("You win." if points > 0 else "The agent wins." if points < 0 else "A draw.")
+            points += state.player_rewards[self._seat]
+        if is_open or self._spec.game:  # Otherwise the last observation may be another's.
+            self._draw()
+        outcome = "You win." if points > 0 else "The agent wins." if points < 0 else "A draw."
+        print(outcome if is_open else f"The game is over, and your return is {points:g}.")
 
     def close(self) -> None:
         """Closes the environment."""
@@ -61,8 +72,12 @@ class TerminalGame:
     def _draw(self) -> None:
         """Shows the text that `render` returns or prints, or else the observation."""
         picture, printed = None, io.StringIO()
-        with contextlib.suppress(NotImplementedError), contextlib.redirect_stdout(printed):
-            picture = self._game.render()
+        if not self._spec.unsearchable:
+            with contextlib.suppress(NotImplementedError), contextlib.redirect_stdout(printed):
+                picture = self._game.render()
+        elif self._spec.game:
+            picture = openspiel.view_as_text(self._game.state, self._seat)
+            picture = picture or str(openspiel.view(self._game.state, self._seat)[0])
         text = picture if isinstance(picture, str) else printed.getvalue()
         text = text or "\n".join(map(str, self._environment.latest.observation))
         print("\n" + text.rstrip("\n"))
@@ -97,9 +112,9 @@ class TerminalGame:
     def _search(self) -> int:
         state, moves = batch.stack([self._environment.latest]), self._moves()
         seed = seeding.draw_stateless_seed(self._rng)
-        decision = self._policy.with_simulators([self._environment]).step(
-            state.observation, state.legal_actions, (), seed, explore=False
-        )
+        seen = state.observation, state.legal_actions, self._policy.initial_memory(1)
+        player = self._policy.with_simulators([self._environment], self._policy.mixes)
+        decision = player.step(*seen, seed, explore=False)
         action = int(decision.action[0])
         if decision.analysis is not None:
             visits = np.asarray(decision.analysis.visit_counts)[0]
@@ -109,7 +124,8 @@ class TerminalGame:
             for move in ranked[:_MOST_MOVES_SHOWN]:
                 value = f"{values[move]:+.2f}" if visits[move] else "    -"
                 print(f"{'='.join(moves[move]):<20}{visits[move]:>7}  {value}")
-        print("The agent plays", "=".join(moves[action]))
+        if not self._spec.unsearchable:  # Otherwise a move may be a secret.
+            print("The agent plays", "=".join(moves[action]))
         return action
 
 

@@ -43,12 +43,13 @@ class Evaluation:
 
     Attributes:
         returns: one per episode, in the order in which they began. Against an opponent, the
-            policy has seat 0 in the even ones and seat 1 in the odd ones.
+            policy has each seat in turn.
         env_steps: the steps that it took.
         cut_short: how many episodes hit the evaluation's step limit.
         figures: for each episode, its `--info_metrics`.
         seeds: for each episode, what `reset` was given.
         step_limit: that limit.
+        exploitability: that of a mixed strategy, if the game is small enough to tell.
     """
 
     returns: list[float]
@@ -57,6 +58,7 @@ class Evaluation:
     figures: Sequence[Any] = ()
     seeds: Sequence[int] = ()
     step_limit: int = 0
+    exploitability: float | None = None
 
     @property
     def mean_return(self) -> float:
@@ -162,6 +164,7 @@ class Policy(abc.ABC):
     value_offset = 0.0  # What `value` adds to the value that `serve` gives.
     limits: Limits | None = None  # Those that its moves keep to.
     needs_simulator = False  # Whether `step` and `serve` lack its search.
+    mixes = False  # Whether its strategy is a mixed one, whose likeliest moves make a poor one.
 
     def with_simulators(
         self, environments: Sequence[Environment | None], sample: bool = False
@@ -169,8 +172,8 @@ class Policy(abc.ABC):
         """What plays a batch whose rows are these environments, or None where a row is idle."""
         return self.sampler() if sample else self
 
-    def sampler(self) -> Player:
-        """What plays by `sample`."""
+    def sampler(self) -> Any:
+        """The `Player` that plays by `sample`, and can give its `probabilities`."""
         raise NotImplementedError
 
     def sample(

@@ -7,13 +7,22 @@ from muzero_tf.errors import UserError
 
 def one_player(agent: str, spec: EnvSpec) -> None:
     """For an agent without self-play."""
-    if spec.two_player:
-        raise UserError(f"--agent={agent} cannot learn a game for two. Use --agent=muzero.")
+    if spec.multiplayer:
+        able = "ppo" if spec.unsearchable else "muzero"
+        raise UserError(f"--agent={agent} cannot learn a game for several. Use --agent={able}.")
+
+
+def searchable(spec: EnvSpec) -> None:
+    """For an agent whose search takes the other player's gain for its own loss, and sees all."""
+    if spec.unsearchable:
+        raise UserError(
+            f"MuZero's search cannot play this game, because {spec.unsearchable}. Use --agent=ppo."
+        )
 
 
 def no_history_in_games(config: EnvAgentConfig, spec: EnvSpec) -> None:
     """A loaded agent sees only the states in which it is asked to move."""
-    if (config.history or config.belief_size) and (spec.two_player or spec.game):
+    if (config.history or config.belief_size) and (spec.multiplayer or spec.game):
         flag = "--history" if config.history else "--memory"
         raise UserError(f"{flag} does not work with games: a player is shown only its own turns.")
 

@@ -12,13 +12,13 @@ import numpy as np
 from muzero_tf import seeding
 from muzero_tf.envs import rounding
 from muzero_tf.envs.adapters import by_column, old_gym, pettingzoo, vector_env
-from muzero_tf.envs.adapters.openspiel import OpenSpielEnv, describe, pass_on_warning
+from muzero_tf.envs.adapters.openspiel import OpenSpielEnv, pass_on_warning, traits
 from muzero_tf.envs.hangs import watchdog
 from muzero_tf.envs.info_metrics import Tally
 from muzero_tf.envs.normalizers import without_normalizers
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spaces import Observation
-from muzero_tf.envs.spec import PLAYER_LEAF, EnvSpec
+from muzero_tf.envs.spec import MOST_PLAYERS, EnvSpec, player_leaf
 from muzero_tf.errors import EnvironmentCrash, EnvironmentHang, NonFiniteError, UserError
 
 _CALLS = ("reset", "step", "clone")
@@ -31,11 +31,12 @@ class TimeStep(NamedTuple):
     Attributes:
         observation: one array per leaf.
         legal_actions: `[A]` booleans, all true where there is no mask.
-        to_play: who moves next, 0 or 1.
+        to_play: who moves next, counted from 0.
         reward: paid to the player who just moved; 0 after a reset.
         terminated: whether the episode ended for good.
         truncated: whether a time limit ended it. Termination wins, so never both.
         figures: `[K]` the episode's `--info_metrics` so far. NaN until `info` has had the key.
+        player_rewards: in a game for several, `[players]` what the step paid to each.
     """
 
     observation: Observation
@@ -45,6 +46,7 @@ class TimeStep(NamedTuple):
     terminated: Any
     truncated: Any
     figures: Any = ()
+    player_rewards: Any = ()
 
     @property
     def done(self) -> Any:
@@ -80,7 +82,7 @@ class Environment:
         self._tally = self._blank_tally = Tally.blank(source.info_metrics)
         self.env = self._call("make", source.make)
         self.left_out: list[str] = []
-        self._is_closed = False
+        self._is_closed, self._is_discovering = False, spec is None
         try:
             if not source.keeps_normalizers:
                 self.env, self.left_out = without_normalizers(self.env)
@@ -187,7 +189,7 @@ class Environment:
                 f"{self.name} is a VectorEnv, whose copies step together. Wrap each copy, in place "
                 "of --action_repeat and --max_episode_steps."
             )
-        if self._repeats > 1 and (self.spec.two_player or self.spec.game):
+        if self._repeats > 1 and (self.spec.multiplayer or self.spec.game):
             raise UserError(f"--action_repeat does not suit {self.name}, which is played in turns.")
 
     def _step_once(self, action: Any, exactly: Any) -> TimeStep:
@@ -209,26 +211,28 @@ class Environment:
     def _discover_spec(self) -> EnvSpec:
         self._spec_of_spaces()  # A space that cannot work is named before anything is run.
         observation, info = self._reset(0)
-        spec = self._spec_of_spaces(
-            self._find_mask(observation, info) is not None, "to_play" in info
-        )
+        players = self.env.metadata.get("players", 2) if "to_play" in info else 1
+        if players not in range(1, MOST_PLAYERS + 1):
+            raise UserError(f'{self.name}: metadata["players"] must be from 2 to {MOST_PLAYERS}.')
+        spec = self._spec_of_spaces(self._find_mask(observation, info) is not None, players)
         if isinstance(inner := self.env.unwrapped, vector_env.OneCopy):
-            if spec.two_player:
+            if spec.multiplayer:
                 raise UserError(
-                    f"{self.name}: a game for two cannot be a VectorEnv. Give one game."
+                    f"{self.name}: a game for several cannot be a VectorEnv. Give one game."
                 )
             return dataclasses.replace(spec, vector_size=inner.lockstep.size)
         if not isinstance(inner, OpenSpielEnv):
             return spec
         pass_on_warning(str(inner.game))
         leaves = [dataclasses.replace(x, channels_first=len(x.shape) == 3) for x in spec.leaves]
-        return dataclasses.replace(spec, leaves=(*leaves, PLAYER_LEAF), game=describe(inner.game))
+        leaves.append(player_leaf(players))
+        return dataclasses.replace(spec, leaves=tuple(leaves), **traits(inner.game))
 
-    def _spec_of_spaces(self, masked: bool = False, two_player: bool = False) -> EnvSpec:
+    def _spec_of_spaces(self, masked: bool = False, players: int = 1) -> EnvSpec:
         """The spec, given the conventions that only playing shows."""
         declared = (getattr(self.env, f"{name}_space", None) for name in ("observation", "action"))
         try:
-            return EnvSpec.of(next(declared), next(declared), masked, two_player)
+            return EnvSpec.of(next(declared), next(declared), masked, players)
         except UserError as error:
             raise UserError(f"{self.name}: {error}.") from None
 
@@ -248,7 +252,7 @@ class Environment:
         truncated: bool = False,
     ) -> TimeStep:
         try:
-            legal = self._all_legal
+            legal, mover = self._all_legal, self._to_play
             if not terminated and self._may_have_turns_or_masks(observation, info):
                 legal = self._read_mask(observation, info, truncated)
                 self._to_play = self._read_player(info)
@@ -259,6 +263,7 @@ class Environment:
                     for i, last in self._rounding.items()
                 }
             reward = _read_reward(reward)
+            pay = self._read_pay(info, reward, mover) if self.spec.players > 1 else ()
             if self.steps and self._tally.metrics:
                 self._tally = self._tally.after(info)
         except UserError as error:
@@ -266,12 +271,13 @@ class Environment:
             raise type(error)(f"Environment {self.name}, at {when}: {error}.") from None
         self.observed, self.info = observation, info
         ends = terminated, truncated and not terminated
-        self.latest = TimeStep(encoded, legal, self._to_play, reward, *ends, self._tally.figures)
+        extras = self._tally.figures, pay
+        self.latest = TimeStep(encoded, legal, self._to_play, reward, *ends, *extras)
         return self.latest
 
     def _may_have_turns_or_masks(self, observation: Any, info: Mapping[str, Any]) -> bool:
         """False for most steps of most environments, which then skip reading either."""
-        expected = self.spec.masked or self.spec.two_player or self._has_mask_method
+        expected = self.spec.masked or self.spec.multiplayer or self._has_mask_method
         return bool(expected or info or type(observation) is not np.ndarray)
 
     def _read_mask(self, observation: Any, info: Mapping[str, Any], truncated: bool) -> np.ndarray:
@@ -283,12 +289,39 @@ class Environment:
         return self._all_legal if mask is None else self.spec.encode_mask(mask)
 
     def _read_player(self, info: Mapping[str, Any]) -> int:
-        if ("to_play" in info) != self.spec.two_player:
+        if ("to_play" in info) != self.spec.multiplayer:
             raise UserError('it gives info["to_play"] only sometimes; give it at reset and at step')
         player = info.get("to_play", 0)
-        if player not in (0, 1):
-            raise UserError(f'info["to_play"] must be 0 or 1, not {player!r}')
+        if player not in range(self.spec.players):
+            if not (self._is_discovering and player in range(MOST_PLAYERS)):
+                raise UserError(
+                    f'info["to_play"] must be from 0 to {self.spec.players - 1}, not {player!r}. '
+                    'If there are more players, say how many in metadata["players"]'
+                )
+            self.spec = dataclasses.replace(self.spec, players=int(player) + 1)
         return int(player)
+
+    def _read_pay(self, info: Mapping[str, Any], reward: float, mover: int) -> list[float]:
+        """Unless `info` says, the mover is paid. With two players, the other loses as much."""
+        spec, given = self.spec, info.get("player_rewards") if self.steps else None
+        if given is None:
+            others = -reward if spec.players == 2 else 0.0
+            return [reward if seat == mover else others for seat in range(spec.players)]
+        if np.ndim(given) == 1 and self._is_discovering and spec.players < len(given):
+            self.spec = spec = dataclasses.replace(spec, players=len(given))
+        if np.shape(given) != (spec.players,):
+            raise UserError(f'info["player_rewards"] must list {spec.players} numbers: {given!r}')
+        pay = list(map(_read_reward, given))
+        if abs(pay[mover] - reward) > 1e-6 * (1 + abs(reward)):
+            raise UserError(f'the reward, {reward}, must be the mover\'s in info["player_rewards"]')
+        if not (spec.unsearchable or self._is_discovering) and abs(sum(pay)) > 1e-6 * (
+            1 + abs(reward)
+        ):
+            raise UserError(
+                f"a move paid {pay}, though the game had seemed to be zero-sum. If that is meant, "
+                'put "zero_sum": False in its metadata'
+            )
+        return pay
 
 
 def adapted(env: Any) -> Any:

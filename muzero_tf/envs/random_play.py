@@ -87,7 +87,9 @@ def play(
     for seed in itertools.count() if seeds is None else seeds:
         state, is_first, left, action = environment.reset(seed), True, 0, 0
         while not state.done:
-            if not (left and environment.spec.allows(state.legal_actions[None], np.array([action]))):
+            if not (
+                left and environment.spec.allows(state.legal_actions[None], np.array([action]))
+            ):
                 action = environment.random_action(rng)
                 left = int(hold ** rng.random()) if hold > 1 else 1
             left -= 1

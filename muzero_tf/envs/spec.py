@@ -16,7 +16,12 @@ from muzero_tf.errors import UserError
 from muzero_tf.networks.grids import halvings
 
 _LEAST_CAMERA_SIDE = 20
-PLAYER_LEAF = Leaf(("to_play",), (), "int32", sizes=(2,), starts=(0,))
+MOST_PLAYERS = 256
+
+
+def player_leaf(players: int) -> Leaf:
+    """What is added to the observations of OpenSpiel."""
+    return Leaf(("to_play",), (), "int32", sizes=(max(players, 2),), starts=(0,))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +34,7 @@ class EnvSpec:
             categories of all entries of a masked vector. Else 1.
         action_start: its first action. Agents count from 0.
         masked: whether the environment says which actions are legal.
-        two_player: whether it reports `info["to_play"]`.
+        players: how many there are. With several, it reports `info["to_play"]`.
         game: for OpenSpiel, the game's name and changed parameters. The last leaf is then the
             player to move, which many of its observation tensors leave out.
         random_game_length: for a game, the mean number of moves in random play.
@@ -42,13 +47,15 @@ class EnvSpec:
         time_limit: the steps after which the environment is declared to cut an episode, or 0.
         logs_digest: a hash of the dataset that the run began with, if it had one.
         from_columns: whether a table's columns made the spaces, for want of an environment.
+        competitive: whether its players' returns have a fixed sum.
+        unsearchable: why a search cannot play this game honestly, if it cannot.
     """
 
     leaves: tuple[Leaf, ...]
     num_actions: int
     action_start: int = 0
     masked: bool = False
-    two_player: bool = False
+    players: int = 1
     game: str = ""
     random_game_length: float = dataclasses.field(default=0.0, compare=False)
     largest_return: float = dataclasses.field(default=0.0, compare=False)
@@ -60,9 +67,11 @@ class EnvSpec:
     time_limit: int = dataclasses.field(default=0, compare=False)
     logs_digest: str = dataclasses.field(default="", compare=False)
     from_columns: bool = dataclasses.field(default=False, compare=False)
+    competitive: bool = dataclasses.field(default=True, compare=False)
+    unsearchable: str = dataclasses.field(default="", compare=False)
 
     @classmethod
-    def of(cls, observations: Any, actions: Any, masked: bool, two_player: bool) -> Self:
+    def of(cls, observations: Any, actions: Any, masked: bool, players: int) -> Self:
         """From an observation space and an action space. Raises `UserError` for unusable ones."""
         vector = None if isinstance(actions, spaces.Discrete) else ActionVector.of(actions)
         leaves = tuple(leaves_of(observations))
@@ -75,12 +84,16 @@ class EnvSpec:
                     f"{MOST_ENTRIES:,}. Use a Box for a quantity, or a MultiDiscrete for parts"
                 )
         if vector is None:
-            return cls(leaves, int(actions.n), int(actions.start), masked, two_player)
-        if two_player:
-            raise UserError(f'info["to_play"] needs a Discrete action space, not {actions}')
+            return cls(leaves, int(actions.n), int(actions.start), masked, players)
         if masked and not vector.sizes:
             raise UserError(f"an action mask needs actions that are categories, not {actions}")
-        return cls(leaves, sum(vector.sizes) if masked else 1, masked=masked, action_vector=vector)
+        size = sum(vector.sizes) if masked else 1
+        return cls(leaves, size, masked=masked, players=players, action_vector=vector)
+
+    @property
+    def multiplayer(self) -> bool:
+        """Whether it is a game for two or more."""
+        return self.players > 1
 
     @property
     def action_shape(self) -> tuple[int, ...]:
@@ -157,7 +170,7 @@ class EnvSpec:
     @property
     def has_image(self) -> bool:
         """Whether an array is a picture or a game's board. One with two axes may be a table."""
-        board = self.two_player or self.game
+        board = (self.multiplayer or self.game) and not self.unsearchable
         return any(len(x.shape) > 2 and x.grid and (board or not x.is_table) for x in self.leaves)
 
     @property
@@ -270,7 +283,7 @@ class EnvSpec:
         if self.action_vector:
             actions = f"{'masked ' * self.masked}{self.action_vector}"
         return "; ".join(
-            filter(None, [self.game, leaves, actions, "two players" * self.two_player])
+            filter(None, [self.game, leaves, actions, f"{self.players} players" * self.multiplayer])
         )
 
 

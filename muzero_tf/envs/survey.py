@@ -92,6 +92,10 @@ class Survey:
         """Whether an action seems able to end an episode."""
         return not self._set_length and any(episode.terminated for episode in self._episodes)
 
+    def always_terminates(self) -> bool:
+        """Whether some episodes ended by themselves, and none by a time limit."""
+        return {x.terminated for x in self._episodes if x.done} == {True}
+
     def largest_reward(self) -> float:
         """Its size."""
         return float(np.abs(self._rewards).max(initial=0))

@@ -17,6 +17,7 @@ from muzero_tf.training.config import (
 )
 
 _LIMITS_HELP = f"{observation_limits.HELP} They are laid over the run's."
+_MIXED = "By default, only PPO does, in a game for several."
 _ON_LOGS = (
     *("run_dir", "checkpoint", "num_simulations", "allow_imports", "milliseconds"),
     *("dataset", "seed", "limits", "json"),
@@ -44,6 +45,11 @@ class LoadConfig(Options):
         if self.milliseconds and self.num_simulations is not None:
             raise UserError("--milliseconds chooses --num_simulations. Give one of them.")
 
+    def sampling_if(self, mixes: bool) -> Self:
+        """These flags, with a `--sample` that was left out decided by the agent."""
+        is_open = getattr(self, "sample", False) is None
+        return dataclasses.replace(self, sample=mixes) if is_open else self  # type: ignore[call-arg]
+
     @classmethod
     def beside(cls, loaded: "LoadConfig", **flags: Any) -> Self:
         """These flags, for an agent that has been loaded already."""
@@ -68,7 +74,9 @@ class ExportConfig(LoadConfig):
         "default it goes in the run's folder.",
     )
     limits: str = option("", _LIMITS_HELP, read=observation_limits.read)
-    sample: bool = option(False, "Draw each action, by uniform numbers in one more input, `noise`.")
+    sample: bool | None = option(
+        None, f"Draw each action, by uniform numbers in one more input, `noise`. {_MIXED}"
+    )
     search: bool = option(True, "Put MuZero's search inside. --nosearch exports the policy alone.")
     episodes: int = option(
         32,
@@ -121,7 +129,7 @@ class EvaluateConfig(UseConfig):
 
     episodes: int = option(
         100,
-        "Episodes to play. In a game for two, half in each seat. For PRIMA, of each task.",
+        "Episodes to play. Against an opponent, in each seat in turn. For PRIMA, of each task.",
         at_least=1,
     )
     max_episode_steps: int | None = option(
@@ -131,7 +139,7 @@ class EvaluateConfig(UseConfig):
         None, f"{limits.HELP} By default, as in training.", above=0
     )
     limits: str = option("", _LIMITS_HELP, read=observation_limits.read)
-    sample: bool = option(False, "Draw actions from the policy, as act(sample=True) does.")
+    sample: bool | None = option(None, f"Draw actions, as act(sample=True) does. {_MIXED}")
     info_metrics: str | None = option(
         None,
         f"{info_metrics.HELP} By default, the run's.",
@@ -152,7 +160,7 @@ class EvaluateConfig(UseConfig):
         "", "random, mcts:N, minimax or another run's folder. By default, as in training."
     )
     opening_moves: int | None = option(
-        None, "Random moves that open each game. By default 2 against a run, else 0.", at_least=0
+        None, "Random moves that open each game. By default 2 against a greedy run.", at_least=0
     )
     tasks: str = option("", "For PRIMA: the tasks to score, if not all that the run learned.")
     nodes: int | None = option(None, "For PRIMA: nodes of a graph. By default 10.", at_least=2)
@@ -192,4 +200,4 @@ class EvaluateConfig(UseConfig):
 class PlayConfig(UseConfig):
     """How to play against a saved agent."""
 
-    seat: int = option(0, "Your seat. In most games, player 0 moves first.", at_least=0, at_most=1)
+    seat: int = option(0, "Your seat. In most games, player 0 moves first.", at_least=0)

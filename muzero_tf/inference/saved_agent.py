@@ -97,7 +97,8 @@ class SavedAgent(_Saved):
     """An agent that plays an environment.
 
     For an OpenSpiel run, the observation is the `pyspiel.State`, which also holds the mask. For
-    one with `--model=simulator` it is the simulator too.
+    one with `--model=simulator` it is the simulator too. Where several players move at once in it,
+    `player` says whose move is wanted.
     """
 
     _snapshot: EnvSnapshot
@@ -151,10 +152,11 @@ class SavedAgent(_Saved):
         self,
         observation: Any,
         legal_actions: Any = None,
-        sample: bool = False,
+        sample: bool | None = None,
         *,
         simulator: Any = None,
         limits: Any = None,
+        player: int | None = None,
     ) -> Any:
         """Returns a member of the action space.
 
@@ -163,20 +165,23 @@ class SavedAgent(_Saved):
             legal_actions: a 0/1 mask indexed by `action - start`. An agent that was trained with
                 masks needs it, unless the observation holds it.
             sample: whether to draw the action from the agent's policy, and not take its best.
+                By default only a mixed strategy does, which is PPO's in a game for several.
             simulator: the environment, in the state that gave the observation. The agent then
                 searches copies of it, in place of any model that it has learned. An agent
                 that was trained with `--model=simulator` needs it.
             limits: by key or index, the `(low, high)` that the observation should stay within.
                 They are laid over the run's own.
+            player: as the class says.
         """
-        encoded, legal = self._read_to_act(observation, legal_actions)
+        sample = self._policy.mixes if sample is None else sample
+        encoded, legal = self._read_to_act(observation, legal_actions, player)
         if (simulator := self._simulator(observation, simulator)) is not None:
-            player: Player = self._simulator_planner.player(
+            mover: Player = self._simulator_planner.player(
                 simulator, encoded, legal, sample, self._limits(limits, simulated=True)
             )
         else:
-            player = self._compiled_player(sample, limits)
-        decision = player.step(encoded, legal, self._memory, self._next_seed(sample), explore=False)
+            mover = self._compiled_player(sample, limits)
+        decision = mover.step(encoded, legal, self._memory, self._next_seed(sample), explore=False)
         self._memory = decision.memory
         return self._spec.decode_action(decision.action[0])
 
@@ -184,16 +189,18 @@ class SavedAgent(_Saved):
         self,
         observations: Any,
         legal_actions: Any = None,
-        sample: bool = False,
+        sample: bool | None = None,
         *,
         limits: Any = None,
+        player: int | None = None,
     ) -> Any:
         """The actions of `act` for many observations, with a leading axis on every array.
 
         `observations` is a list of them, or has a leading axis as a `VectorEnv`'s do. An agent that
         remembers keeps an episode for each row, apart from that of `act`.
         """
-        observation, legal = self._read_batch(observations, legal_actions)
+        sample = self._policy.mixes if sample is None else sample
+        observation, legal = self._read_batch(observations, legal_actions, player)
         count = len(legal)
         if self._spec.game and self._policy.needs_simulator:  # Each state is its own simulator.
             return np.array(
@@ -206,7 +213,7 @@ class SavedAgent(_Saved):
                 f"This agent remembers an episode for each of {len(memory[0])} rows, and now got "
                 f"{count}. Call reset() to start others."
             )
-        player, spec = self._compiled_player(sample, limits), self._spec
+        mover, spec = self._compiled_player(sample, limits), self._spec
         actions = np.zeros((count, *spec.action_shape), spec.action_dtype)
         starts = range(0, count, _BATCH_SIZES[-1])
 
@@ -214,7 +221,7 @@ class SavedAgent(_Saved):
             rows = np.arange(start, min(start + _BATCH_SIZES[-1], count))
             padded = np.resize(rows, next(size for size in _BATCH_SIZES if size >= len(rows)))
             seen, past = (tuple(x[padded] for x in part) for part in (observation, memory))
-            decision = player.step(seen, legal[padded], past, seed, explore=False)
+            decision = mover.step(seen, legal[padded], past, seed, explore=False)
             for whole, new in zip(
                 (actions, *memory), (decision.action, *decision.memory), strict=True
             ):
@@ -225,6 +232,19 @@ class SavedAgent(_Saved):
         list(each(act_on, starts, [self._next_seed(sample) for _ in starts]))
         self._batch_memory = memory if any(x.size for x in memory) else ()
         return spec.decode_actions(actions)
+
+    def policy(
+        self, observation: Any, legal_actions: Any = None, *, player: int | None = None
+    ) -> np.ndarray:
+        """By `action - start`, the probabilities with which `act(sample=True)` draws.
+
+        With `--model=simulator` they are the network's, with no search. It changes no memory.
+        """
+        if self._spec.action_vector:
+            raise UserError("policy needs a Discrete action space. act(sample=True) draws any.")
+        seen = self._read_to_act(observation, legal_actions, player)
+        odds = self._policy.sampler().probabilities(*seen, self._memory)[0].astype(float)
+        return odds / odds.sum()
 
     def plan(
         self,
@@ -266,13 +286,15 @@ class SavedAgent(_Saved):
         self._require_forecasts("novelty")
         return float(self._novelty.of(self._read(observation, None)[0])[0])
 
-    def value(self, observation: Any, legal_actions: Any = None) -> float:
+    def value(
+        self, observation: Any, legal_actions: Any = None, *, player: int | None = None
+    ) -> float:
         """The expected discounted return of the player about to move, in reward units.
 
         For an agent that remembers, call it before `act` on the same observation. DQN, whose
         value is that of its best action, reads `legal_actions` if it is given.
         """
-        encoded, mask = self._read(observation, legal_actions)
+        encoded, mask = self._read(observation, legal_actions, player)
         # The mask that comes with an episode's last observation may allow nothing.
         legal = self._legal(mask if np.any(mask) else None)[None]
         return float(self._policy.value(encoded, legal, self._memory)[0])
@@ -313,7 +335,7 @@ class SavedAgent(_Saved):
 
     def _limits(self, given: Any, simulated: bool = False) -> Limits | None:
         """Copies of a simulator can keep them for any agent that is given those."""
-        if simulated and not self._spec.two_player:
+        if simulated and not self._spec.multiplayer:
             return self._snapshot.limits(read_limits(given))
         return self._within(read_limits(given)).policy.limits
 
@@ -341,8 +363,10 @@ class SavedAgent(_Saved):
     def _next_seed(self, sample: bool) -> np.ndarray:
         return seeding.draw_stateless_seed(self._rng) if sample else self._seed
 
-    def _read_to_act(self, observation: Any, legal_actions: Any) -> tuple[Observation, np.ndarray]:
-        encoded, mask = self._read(observation, legal_actions)
+    def _read_to_act(
+        self, observation: Any, legal_actions: Any, player: Any = None
+    ) -> tuple[Observation, np.ndarray]:
+        encoded, mask = self._read(observation, legal_actions, player)
         return encoded, self._legal(mask, needed=True)[None]
 
     def _legal(self, mask: Any, batch: tuple[int, ...] = (), needed: bool = False) -> np.ndarray:
@@ -354,10 +378,12 @@ class SavedAgent(_Saved):
             raise UserError("legal_actions needs a Discrete action space, or training with masks.")
         return self._spec.encode_mask(mask, batch)
 
-    def _read_batch(self, observations: Any, legal_actions: Any) -> tuple[Observation, np.ndarray]:
+    def _read_batch(
+        self, observations: Any, legal_actions: Any, player: Any
+    ) -> tuple[Observation, np.ndarray]:
         to_play, first = 0, self._spec.leaves[0]
         if self._spec.game:
-            to_play = [openspiel.player_to_move(x, self._spec.game) for x in observations]  # type: ignore[assignment]
+            to_play = [openspiel.player_to_move(x, self._spec.game, player) for x in observations]  # type: ignore[assignment]
             views = list(map(openspiel.view, observations, np.ravel(to_play).tolist()))
             observations, masks = [x[0] for x in views], [x[1] for x in views]
         else:
@@ -385,11 +411,13 @@ class SavedAgent(_Saved):
                 f"In a batch of {count} along the first axis, {error}. One observation goes to act."
             ) from None
 
-    def _read(self, observation: Any, legal_actions: Any) -> tuple[Observation, Any]:
+    def _read(
+        self, observation: Any, legal_actions: Any, player: Any = None
+    ) -> tuple[Observation, Any]:
         """A batch of one, and the mask that was given or came with the observation, if any."""
         mask, to_play = mask_in(observation), 0
         if self._spec.game:
-            to_play = openspiel.player_to_move(observation, self._spec.game)
+            to_play = openspiel.player_to_move(observation, self._spec.game, player)
             observation, mask = openspiel.view(observation, to_play)
         if self._spec.from_columns:
             observation = by_column.row(observation, self._spec)

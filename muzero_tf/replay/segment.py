@@ -30,6 +30,8 @@ class Segment(NamedTuple):
             of `np.nonzero(terminated)`.
         paused: `[T, B]` whether the step only let a vector environment reset that copy. It is an
             episode of its own, truncated where it began, and nothing may be learned from it.
+        to_play: `[T + 1, B]` who moves at each observation.
+        player_rewards: in a game for several, `[T, B, players]` what each was paid.
     """
 
     observation: tuple[np.ndarray, ...]
@@ -48,6 +50,8 @@ class Segment(NamedTuple):
     final_memory: tuple[np.ndarray, ...] = ()
     terminal_observation: tuple[np.ndarray, ...] = ()
     paused: np.ndarray | None = None
+    to_play: np.ndarray | None = None
+    player_rewards: np.ndarray | None = None
 
 
 def side_by_side(segments: Sequence[Segment]) -> Segment:

@@ -92,12 +92,12 @@ class Reporter:
         score: float,
         info: Mapping[str, Any],
         of: Counts,
-        baseline: float | None = None,
+        beside: Mapping[str, float | None],
     ) -> None:
         """Writes an evaluation of the weights from the counts `of`, which may lie behind."""
         figures = {f"eval_info/{name}": x for name, x in info.items() if x is not None}
         row = {"wall_seconds": wall_seconds, "eval_return": score, "eval_env_steps": of.env_steps}
-        figures |= {} if baseline is None else {"evaluation/baseline": baseline}
+        figures |= {f"evaluation/{name}": x for name, x in beside.items() if x is not None}
         self._write(now, row | figures)
         self.summaries.scalars(of.step, {"evaluation/return": score, **figures})
         self.bar.show_return("evaluation", score)

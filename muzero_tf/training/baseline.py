@@ -10,7 +10,7 @@ import numpy as np
 from muzero_tf import seeding
 from muzero_tf.agents import registry
 from muzero_tf.core.contract import Evaluation, standard_error
-from muzero_tf.envs import info_metrics, rules
+from muzero_tf.envs import games, info_metrics, rules
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.source import EnvSource
 from muzero_tf.envs.spec import EnvSpec
@@ -38,13 +38,14 @@ class _OtherRun:
         return policy
 
     def reset(self, seed: int) -> None:
-        self._memory = self._policy.initial_memory(1)
+        self._memory, self._rng = self._policy.initial_memory(1), seeding.stream(seed, "baseline")
 
     def move(self, environment: Environment) -> tuple[Any, Any]:
         state = environment.latest
         seen = tuple(x[None] for x in state.observation), state.legal_actions[None], self._memory
-        player = self._policy.with_simulators([environment])
-        decision = player.step(*seen, seeding.greedy_seed(), explore=False)
+        player = self._policy.with_simulators([environment], mixes := self._policy.mixes)
+        seed = seeding.draw_stateless_seed(self._rng) if mixes else seeding.greedy_seed()
+        decision = player.step(*seen, seed, explore=False)
         self._memory = decision.memory
         return decision.action[0], None
 
@@ -62,15 +63,19 @@ class Baseline:
     def tried(cls, name: str, source: EnvSource, allow_imports: bool = False) -> "Baseline":
         """A rule makes one move here, so that a mistake in it shows before the long part."""
         with Environment(source) as environment:
-            spec, mover = environment.spec, rules.RandomMoves()
-            if spec.two_player:
-                raise UserError("--baseline is for one player. A game for two has an --opponent.")
+            spec = (
+                games.described(environment) if environment.spec.multiplayer else environment.spec
+            )
+            if spec.multiplayer and spec.competitive:
+                raise UserError(
+                    "--baseline is for one player or a team. A contest has an --opponent."
+                )
             if rules.is_named(name):
                 rule = rules.Rule("baseline", name)
                 list(rules.episode(rule, environment, 0, limit=1))
                 return cls(str(name), rule, source, spec)
         if name == "random":
-            return cls(name, mover, source, spec)
+            return cls(name, rules.RandomMoves(), source, spec)
         other = _OtherRun(name, allow_imports)
         if other.settings.run.action_repeat != source.action_repeat:
             raise UserError(f"--baseline={name} was trained with another --action_repeat.")
@@ -83,7 +88,8 @@ class Baseline:
         with Environment(source, self.spec) as environment:
             for seed in like.seeds:
                 played = rules.episode(self.mover, environment, seed, like.step_limit)
-                returns.append(sum(state.reward for _, state in played))
+                pay = (np.mean(x.player_rewards or x.reward) for _, x in played)
+                returns.append(float(sum(pay)))
                 figures.append(environment.latest.figures)
                 steps, cut_short = (
                     steps + environment.steps,

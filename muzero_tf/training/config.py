@@ -38,7 +38,8 @@ class RunConfig(Options):
     agent: str = option(
         registry.AUTO,
         f"One of {', '.join(registry.CONFIGS)}; or module:name of your own agent's config. auto "
-        "takes lookahead, or muzero for a game for two and for flags that only it has.",
+        "takes lookahead for one player, muzero for a game that a search can play and for flags "
+        "that only it has, and ppo for other games.",
         fixed=True,
         read=registry.read_name,
     )
@@ -121,7 +122,7 @@ class RunConfig(Options):
         False, "Play the same episodes in every evaluation, so that checkpoints compare in pairs."
     )
     eval_opponent: str = option(
-        "", "In a game for two, whom evaluations play: random, mcts:N or minimax.", fixed=True
+        "", "In a game, whom evaluations play: random, mcts:N or minimax.", fixed=True
     )
     max_eval_episode_steps: int = option(
         10_000,

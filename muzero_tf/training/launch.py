@@ -229,7 +229,7 @@ def _checked(found: Inputs, settings: Settings) -> Inputs:
 def _heed_findings(source: env_source.EnvSource, found: Inputs, agent: Any) -> None:
     """Those that `check` prints, from a shorter trial, and one on the logs."""
     spec = found.spec
-    steps = _GAME_TRIAL_STEPS if spec.two_player and not spec.game else _TRIAL_STEPS
+    steps = _GAME_TRIAL_STEPS if spec.multiplayer and not spec.game else _TRIAL_STEPS
     played = trial.play(source, steps, _TRIAL_SECONDS, spec=spec)
     of_logs = observations.far_from_logs(played, spec, found.logs, plays=agent.max_env_steps > 0)
     for level, topic, message in (*findings(played), *of_logs):

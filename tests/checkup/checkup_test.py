@@ -99,7 +99,7 @@ def test_rewards_from_the_wrong_side_stop_check_and_train_until_they_are_vouched
     with pytest.raises(UserError, match=re.escape(problem.removeprefix("error: "))):
         launch.new_run(flags)
     assert not problems(f"{__name__}:Declared", signs=signs)
-    assert launch.new_run(flags | {"env": f"{__name__}:Declared"}).inputs.spec.two_player
+    assert launch.new_run(flags | {"env": f"{__name__}:Declared"}).inputs.spec.multiplayer
 
 
 def test_a_game_in_which_the_turn_never_passes_is_refused():

@@ -55,7 +55,7 @@ MIXED = spaces.Dict(
 
 @pytest.mark.parametrize("space", [MIXED, MIXED["choice"], spaces.Tuple([BOX, BOX]), BOX])
 def test_nested_actions_go_there_and_back_and_survive_json(space):
-    spec = EnvSpec.of(spaces.Discrete(2), space, masked=False, two_player=False)
+    spec = EnvSpec.of(spaces.Discrete(2), space, masked=False, players=1)
     stored = EnvSpec.from_json(json.loads(json.dumps(spec.to_json())))
     actions = spec.random_actions(np.random.default_rng(0), (20,))
     assert stored == spec and actions.dtype == spec.action_dtype
@@ -72,7 +72,7 @@ def test_the_categories_of_a_mixed_action_come_first():
 
 
 def test_a_mask_has_each_entry_s_categories_in_turn():
-    spec = EnvSpec.of(BOX, spaces.MultiDiscrete([3, 2]), masked=True, two_player=False)
+    spec = EnvSpec.of(BOX, spaces.MultiDiscrete([3, 2]), masked=True, players=1)
     legal, rng = spec.encode_mask([1, 0, 1, 0, 1]), np.random.default_rng(0)
     assert {tuple(spec.random_legal_action(rng, legal)) for _ in range(50)} == {(0, 1), (2, 1)}
     assert spec.allows(np.tile(legal, (2, 1)), np.array([[2, 1], [2, 0]])).tolist() == [True, False]

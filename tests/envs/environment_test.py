@@ -67,7 +67,7 @@ def test_cartpole_plays_as_it_does_in_gymnasium():
 def test_the_specs_of_gymnasiums_own_environments(name, sizes, num_actions, masked):
     spec = discover_spec(source.find(name))
     assert [leaf.sizes for leaf in spec.leaves] == sizes
-    assert (spec.num_actions, spec.masked, spec.two_player) == (num_actions, masked, False)
+    assert (spec.num_actions, spec.masked, spec.multiplayer) == (num_actions, masked, False)
 
 
 def test_discovery_closes_its_environment():
@@ -152,7 +152,7 @@ def test_a_convention_must_hold_at_reset_and_at_step(info, order):
 
 def test_the_player_to_move_is_read():
     env = Scripted(*(Turn(info={"to_play": player}) for player in (1, 1, 0)))
-    assert Environment(source_of(env)).spec.two_player
+    assert Environment(source_of(env)).spec.multiplayer
     assert [step.to_play for step in play(env, steps=2)] == [1, 1, 0]
 
 

@@ -16,7 +16,7 @@ SEEN = dict(gear=3, motor=dict(heat=np.float32([90])), wheels=np.float32([1, -2]
 
 
 def spec_of(space):
-    return EnvSpec.of(space, spaces.Discrete(2), masked=False, two_player=False)
+    return EnvSpec.of(space, spaces.Discrete(2), masked=False, players=1)
 
 
 def bounds(space, *given):

@@ -155,7 +155,7 @@ def series(rows):
 )
 def test_any_kind_of_column_reads_like_a_list(form, by_key, space):
     space.seed(0)
-    spec = EnvSpec.of(space, spaces.Discrete(2), masked=True, two_player=False)
+    spec = EnvSpec.of(space, spaces.Discrete(2), masked=True, players=1)
     episode = dict(observations=[space.sample() for _ in range(4)], actions=[0, 1, 0])
     episode |= dict(rewards=[1, 2, 3], terminations=[0, 0, 1], truncations=[0, 0, 0])
     masks = [[1, 0], [0, 1], [1, 1], None]
@@ -169,7 +169,7 @@ def test_any_kind_of_column_reads_like_a_list(form, by_key, space):
 
 def test_a_tuple_that_could_be_steps_or_parts_is_refused():
     space = spaces.Tuple([spaces.Discrete(9)] * 2)
-    spec = EnvSpec.of(space, spaces.Discrete(2), masked=False, two_player=False)
+    spec = EnvSpec.of(space, spaces.Discrete(2), masked=False, players=1)
     episode = dict(actions=[0], rewards=[1], terminations=[1], truncations=[0])
     with pytest.raises(UserError, match="the steps or the parts"):
         logs.encoded(logs.listed([episode | {"observations": ((1, 2), (3, 4))}]), spec, space)

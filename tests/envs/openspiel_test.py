@@ -34,13 +34,13 @@ def test_parameters_set_the_board_and_channels_come_first():
     spec = discover_spec(source.find("openspiel/connect_four(rows=4, columns=4)"))
     assert (spec.grid, spec.num_actions, spec.game) == ((4, 4), 4, "connect_four(columns=4,rows=4)")
     assert started("connect_four(rows=6)").spec.game == "connect_four"
-    assert spec.two_player and spec.masked and spec.largest_return == 1
+    assert spec.multiplayer and spec.masked and spec.largest_return == 1
 
 
 def test_chance_follows_the_seed_and_one_player_needs_no_self_play():
     boards = [started("catch", seed).latest.observation[0].argmax() for seed in [*range(20), 0]]
     assert len(set(boards)) == 5 and boards[0] == boards[-1]
-    assert not started("catch").spec.two_player
+    assert not started("catch").spec.multiplayer
 
 
 def test_counts_are_scaled_and_bits_are_not():

@@ -11,7 +11,7 @@ from tests import coins
 
 def test_turns_masks_and_rewards_are_the_mover_s():
     environment = Environment(source.find("pettingzoo.classic.tictactoe_v3:env"))
-    assert environment.spec.two_player and environment.spec.masked
+    assert environment.spec.multiplayer and environment.spec.masked
     states = [environment.reset(0), *map(environment.step, [0, 3, 1, 4, 8, 5])]
     assert [state.to_play for state in states[:6]] == [0, 1] * 3
     assert [state.legal_actions.sum() for state in states[:6]] == [9, 8, 7, 6, 5, 4]

@@ -18,7 +18,7 @@ SPACE = spaces.Dict(
     table=spaces.MultiDiscrete(np.full((6, 6), 2), start=np.full((6, 6), 4)),
     seed=0,
 )
-SPEC = EnvSpec(tuple(leaves_of(SPACE)), 4, action_start=-2, masked=True, two_player=True)
+SPEC = EnvSpec(tuple(leaves_of(SPACE)), 4, action_start=-2, masked=True, players=2)
 
 
 def test_json_round_trip():

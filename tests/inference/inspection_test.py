@@ -47,7 +47,7 @@ def test_the_tree_is_the_compiled_search_s_and_the_returns_are_real(name, tmp_pa
         explanation.beliefs(policy.model, episode, seen, 0),
         policy.model.discount,
     )
-    later = beliefs.returns[1:] * (-gamma if snapshot.spec.two_player else gamma)
+    later = beliefs.returns[1:] * (-gamma if snapshot.spec.multiplayer else gamma)
     np.testing.assert_allclose(beliefs.returns[:-1], beliefs.rewards[:-1] + later, rtol=1e-5)
     assert beliefs.imagined_rewards[0] == pytest.approx(beliefs.predicted_rewards[0], abs=1e-4)
 

@@ -140,7 +140,7 @@ def test_a_converted_model_does_so_too(name, kind, tmp_path):
 
 def test_each_entry_of_a_masked_action_is_legal():
     space = Dispatch().action_space
-    spec = EnvSpec.of(spaces.Discrete(2), space, masked=True, two_player=False)
+    spec = EnvSpec.of(spaces.Discrete(2), space, masked=True, players=1)
     legal = np.array([[1, 1, 0, 0, 1]] * 2, bool)
     chosen = np.float32([[1, 1, 0.25], [2, np.nan, np.nan]])
     action = serving._legal_action(spec, tf.constant(chosen), tf.constant(legal))
@@ -165,7 +165,7 @@ def test_a_simulator_run_exports_only_as_its_closing_lines_say(tmp_path, capsys)
 def test_keys_outside_ascii_keep_their_names_in_any_company():
     def names(*keys):
         space = spaces.Dict({key: spaces.Discrete(2) for key in keys})
-        return serving.names_by_key(EnvSpec.of(space, space, masked=False, two_player=False))
+        return serving.names_by_key(EnvSpec.of(space, space, masked=False, players=1))
 
     both = names("温度", "湿度", "Goal")
     assert len(set(both.values())) == 6 and names("湿度").items() <= both.items()

@@ -18,11 +18,13 @@ class ActorCriticAgent(EnvAgent):
 
     name: ClassVar[str]
     learner_type: ClassVar[Any]
+    has_self_play: ClassVar[bool] = False
     config: ActorCriticConfig
     spec: EnvSpec
 
     def __post_init__(self) -> None:
-        requirements.one_player(self.name, self.spec)
+        if not self.has_self_play:
+            requirements.one_player(self.name, self.spec)
         requirements.no_history_in_games(self.config, self.spec)
         requirements.image_unless(self.config, self.spec, network="mlp")
 

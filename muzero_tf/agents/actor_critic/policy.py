@@ -17,6 +17,7 @@ class ActorCriticPolicy(NetworkPolicy):
     def __init__(self, config: ActorCriticConfig, spec: EnvSpec) -> None:
         self.networks = ActorCritic(config, spec, np.random.default_rng(0))
         super().__init__(self.networks, spec, config)
+        self.mixes = spec.multiplayer
 
     def initial_memory(self, batch_size: int) -> tuple[np.ndarray, ...]:
         """No past frames yet, and a recurrent state of zeros."""

@@ -30,7 +30,13 @@ from muzero_tf.replay.segment import Segment
 _VALUE_GAIN = 0.05  # It keeps the optimiser's jitter small beside the gaps between actions.
 _RULED_OUT = 1e4  # What an action's logit loses if it is predicted to be illegal.
 _NEEDED = dict(
-    memory=False, history=0, torso="", augment_shift=0, members=1, value_points=1, normalization="layer"
+    memory=False,
+    history=0,
+    torso="",
+    augment_shift=0,
+    members=1,
+    value_points=1,
+    normalization="layer",
 )
 
 

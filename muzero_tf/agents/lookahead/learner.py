@@ -70,7 +70,9 @@ class LookaheadLearner(ReplayLearner):
 
     def update(self, env_steps: int) -> Metrics:
         sample, places = self._sample()
-        details, norms, rate = self.train_step.run(self._batch(sample, self._rng), places, env_steps)
+        details, norms, rate = self.train_step.run(
+            self._batch(sample, self._rng), places, env_steps
+        )
         require_finite({"loss": details.means["loss/total"], "gradient": norms})
         surprise = details.surprise.ravel()
         if self._config.priority_alpha:

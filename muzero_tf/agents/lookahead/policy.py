@@ -69,7 +69,9 @@ class LookaheadPolicy(NetworkPolicy):
     @functools.cached_property
     def simulated_planner(self) -> SimulatedPlanner:
         """Likewise."""
-        return SimulatedPlanner(self.networks, self.planner, self.memory_after, self.config, self.spec)
+        return SimulatedPlanner(
+            self.networks, self.planner, self.memory_after, self.config, self.spec
+        )
 
     @property
     def simulated_horizon(self) -> int:

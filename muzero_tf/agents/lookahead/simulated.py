@@ -43,7 +43,9 @@ class SimulatedPlanner:
     ) -> None:
         self._networks, self._config, self._spec = networks, config, spec
         self._simulator = make_simulator(spec)
-        self._lines = SimulatedLines(self._simulator, Compiled(self._judge), remember, config.discount)
+        self._lines = SimulatedLines(
+            self._simulator, Compiled(self._judge), remember, config.discount
+        )
         self._candidates = Compiled(lambda *seen: planner.plan(networks.root(*seen), 0))
 
     def draws(self, horizon: int) -> int:

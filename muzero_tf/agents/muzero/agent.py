@@ -95,7 +95,7 @@ def build(config: MuZeroConfig, spec: EnvSpec) -> MuZero:
     ]
     if learned:
         terms.append(Term("reward", loss.reward_loss))
-    if learned and spec.two_player:
+    if learned and spec.multiplayer:
         terms.append(Term("turn", loss.turn_loss))
     if learned and config.reconstruction_weight:
         heads["reconstruction"] = reconstruction.Decoder

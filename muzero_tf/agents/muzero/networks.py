@@ -104,7 +104,7 @@ class Outcome(keras.Layer):
         config, spec, sizes, rng = blueprint
         self.neck = layers.Neck(config.head_size, config.planar, rng, "neck")
         self.reward = layers.output(sizes.reward, "reward")
-        self.turn = layers.output(len(TURN_SIGNS), "turn") if spec.two_player else None
+        self.turn = layers.output(len(TURN_SIGNS), "turn") if spec.multiplayer else None
 
     def call(self, state: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor | None]:
         """Logits: the reward's `[B, bins]`, and for two players the turn's `[B, 3]`."""

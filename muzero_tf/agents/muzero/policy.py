@@ -46,7 +46,9 @@ class MuZeroPolicy(NetworkPolicy):
             "actor/temperature": boldness * config.temperature,
         }
         recorded = {name: x for name, x in recorded.items() if tf.is_tensor(x)}
-        return Decision(result.action, remember(history, result.action, self.gru), recorded, logged, result)
+        return Decision(
+            result.action, remember(history, result.action, self.gru), recorded, logged, result
+        )
 
     def serve(
         self, observation: Tensors, legal_actions: tf.Tensor, memory: Tensors, seed: tf.Tensor

@@ -7,4 +7,4 @@ from muzero_tf.agents.ppo.learner import PpoLearner
 class Ppo(ActorCriticAgent):
     """PPO for one environment."""
 
-    name, learner_type = "ppo", PpoLearner
+    name, learner_type, has_self_play = "ppo", PpoLearner, True

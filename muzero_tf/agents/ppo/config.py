@@ -1,15 +1,31 @@
 """PPO's settings."""
 
 import dataclasses
+from collections.abc import Mapping
+from typing import Any
 
 from muzero_tf.agents.actor_critic.config import ActorCriticConfig
 from muzero_tf.config.options import option
 from muzero_tf.core.config import Pacing
+from muzero_tf.envs.spec import EnvSpec
+from muzero_tf.envs.survey import Survey
 
 
 @dataclasses.dataclass(frozen=True)
 class PpoConfig(ActorCriticConfig):
-    """The exploration bonus."""
+    """The magnet of self-play, and the exploration bonus."""
+
+    RECIPES = (*ActorCriticConfig.RECIPES, "self_play")
+
+    magnet_weight: float = option(
+        0.0, "The coefficient of the KL from the policy to its magnet.", at_least=0, fixed=True
+    )
+    magnet_tau: float = option(
+        0.05,
+        "How far the magnet moves toward the policy after each segment.",
+        at_least=0,
+        at_most=1,
+    )
 
     rnd: bool = option(False, "Add the bonus of random network distillation.", fixed=True)
     rnd_features: int = option(512, "Outputs of the random network.", at_least=1, fixed=True)
@@ -38,6 +54,24 @@ class PpoConfig(ActorCriticConfig):
         return Pacing(segments_ahead=0)
 
     def unmet_needs(self) -> dict[str, tuple[str, ...]]:
-        """Every flag of its own belongs to the bonus."""
+        """Every flag of its own belongs to the magnet or to the bonus."""
         own = self.options().keys() - ActorCriticConfig.options().keys()
-        return super().unmet_needs() | ({} if self.rnd else {"--rnd": tuple(sorted(own))})
+        needs = {} if self.rnd else {"--rnd": tuple(sorted(x for x in own if "magnet" not in x))}
+        needs |= {} if self.magnet_weight else {"--magnet_weight above 0": ("magnet_tau",)}
+        return super().unmet_needs() | needs
+
+    @classmethod
+    def choose_recipe(cls, spec: EnvSpec, given: Mapping[str, Any]) -> tuple[str, str]:
+        if spec.multiplayer:
+            return "self_play", "it is a game for several"
+        return super().choose_recipe(spec, given)
+
+    @classmethod
+    def worked_out(cls, spec: EnvSpec) -> dict[str, Any]:
+        return {"network": "conv"} if spec.multiplayer and spec.picture_side else {}
+
+    @classmethod
+    def fitted(cls, name: str, survey: Survey) -> Any:
+        if name == "discount" and survey.spec.multiplayer and survey.always_terminates():
+            return 1.0
+        return super().fitted(name, survey)

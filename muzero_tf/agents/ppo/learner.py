@@ -8,13 +8,15 @@ import tensorflow as tf
 from muzero_tf import ops, seeding
 from muzero_tf.agents.actor_critic import surrogate
 from muzero_tf.agents.actor_critic.learner import ActorCriticLearner
-from muzero_tf.agents.actor_critic.networks import distribution
+from muzero_tf.agents.actor_critic.networks import ActorCritic, distribution
 from muzero_tf.agents.actor_critic.rollout import Rollout
 from muzero_tf.agents.actor_critic.running_sums import RunningSums
 from muzero_tf.agents.ppo.config import PpoConfig
+from muzero_tf.agents.ppo.self_play import advantages_by_player
 from muzero_tf.core.acting.history import History
 from muzero_tf.core.contract import Metrics
 from muzero_tf.core.learning.distillation import Distillation, next_observations
+from muzero_tf.core.learning.target_network import TargetUpdater
 from muzero_tf.core.learning.train_step import require_even_split
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.envs.spec import EnvSpec
@@ -33,6 +35,7 @@ class Steps(NamedTuple):
         advantages: `[N]`.
         value_targets: `[N, heads]`.
         next_observation: with the bonus, where the step led.
+        magnet: with `--magnet_weight`, the magnet's outputs.
     """
 
     history: History
@@ -42,10 +45,11 @@ class Steps(NamedTuple):
     advantages: np.ndarray
     value_targets: np.ndarray
     next_observation: Any = ()
+    magnet: Any = ()
 
 
 class PpoLearner(ActorCriticLearner):
-    """The networks, the optimiser and, with `--rnd`, the bonus."""
+    """The networks, the optimiser and any magnet or bonus."""
 
     def __init__(
         self, config: PpoConfig, spec: EnvSpec, seed: int, strategy: tf.distribute.Strategy
@@ -65,12 +69,23 @@ class PpoLearner(ActorCriticLearner):
             self._sums["episode_bonus"] = RunningSums(1.0)
             self._novelty = self._compile(self.rnd.observe)
             self._scale_bonus = self._compile(self._update_bonus_scale)
+        if config.magnet_weight:
+            with strategy.scope():
+                self.magnet = ActorCritic(config, spec, seeding.stream(seed, "init"))
+            self._variables["target"] = VariableSet(self.magnet.weights)
+            self._magnet_updater = TargetUpdater(self.magnet, self.networks, config.magnet_tau, 1)
+            self._magnet_outputs = self._compile(lambda seen: self.magnet.unroll(seen).policy)
         self._optimize(groups)
+        self._compiled_unroll = self._compile(lambda seen: self.networks.unroll(seen).values)
         self._compiled_targets = self._compile(self._targets)
 
     def observe(self, segment: Segment) -> None:
         """Computes a segment's advantages, and queues its minibatches."""
-        config, rollout = self._config, self._rollout(segment)
+        config, pay = self._config, segment.player_rewards
+        if self._spec.multiplayer and pay is not None:  # The largest reward sets their scale.
+            pay = pay.clip(-(limit := config.reward_clip or np.inf), limit).astype(np.float32)
+            segment = segment._replace(reward=np.abs(pay).max(axis=2))
+        rollout = self._rollout(segment)
         after: Observation = ()
         bonus = np.zeros_like(segment.reward)
         if config.rnd:
@@ -82,10 +97,20 @@ class PpoLearner(ActorCriticLearner):
                 return
             bonus, metrics = self._bonus(segment, errors)
             self._segment_metrics |= metrics
-        advantages, targets, explained = self._compiled_targets(rollout, bonus)
+        by_player, magnet = (), ()
+        if self._spec.multiplayer:
+            values = self._compiled_unroll(rollout.seen)[..., 0].T
+            pay /= self._segment_metrics["learner/reward_scale"]
+            by_player = advantages_by_player(
+                segment, pay, values, config.discount, config.gae_lambda
+            )
+        if config.magnet_weight:
+            self._magnet_updater.update_if_due(1)
+            magnet = self._magnet_outputs(rollout.seen)
+        advantages, targets, explained = self._compiled_targets(rollout, bonus, by_player)
         self._segment_metrics["learner/explained_variance"] = explained
         seen = rollout.seen.history, rollout.seen.legal_actions
-        by_step = *seen, rollout.action, rollout.behaviour, advantages, targets
+        by_step = *seen, rollout.action, rollout.behaviour, advantages, targets, (), magnet
         length, count = len(segment.reward), segment.reward.size
         flat = tf.nest.map_structure(lambda x: x[:, :length].reshape(count, *x.shape[2:]), by_step)
         self._enqueue(Steps(*flat)._replace(next_observation=after), config.batch_size)
@@ -106,12 +131,15 @@ class PpoLearner(ActorCriticLearner):
         self.rnd.bonus_sums.update(sums)
         return self.rnd.bonus_sums.std()
 
-    def _targets(self, rollout: Rollout, bonus: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """Advantages `[B, T]`, value targets `[B, T, heads]`, and the explained variance."""
+    def _targets(self, rollout: Rollout, bonus: tf.Tensor, by_player: Any) -> tuple[tf.Tensor, ...]:
+        """Advantages `[B, T]`, value targets `[B, T, heads]`, and the explained variance.
+
+        In a game for several, `by_player` has the `[T, B]` advantages of the reward.
+        """
         config, values = self._config, self.networks.unroll(rollout.seen).values
         transitions = rollout.transitions(values[..., 0], config.discount)
         by_head = [ops.generalized_advantages(**transitions, lambda_=config.gae_lambda)]
-        advantages = by_head[0]
+        by_head[0] = advantages = by_player if self._spec.multiplayer else by_head[0]
         if config.rnd:  # The intrinsic return runs on across the ends of episodes.
             v, discounts = (
                 tf.transpose(values[..., 1]),
@@ -145,6 +173,9 @@ class PpoLearner(ActorCriticLearner):
             + config.value_loss_weight * tf.reduce_sum(value_losses, axis=1)
             - self._entropy_weight(env_steps) * logged["learner/entropy"]
         )
+        if config.magnet_weight:  # Magnetic mirror descent (Sokota et al., 2023).
+            logged["learner/magnet_kl"] = policy.kl(distribution(self._spec, batch.magnet))
+            loss += config.magnet_weight * tf.reduce_mean(logged["learner/magnet_kl"])
         if config.rnd:  # A minibatch is shuffled, so its first rows are a random share.
             share = max(round(config.rnd_train_share * size), 1)
             errors = self.rnd.errors(tuple(leaf[:share] for leaf in batch.next_observation))

@@ -114,6 +114,8 @@ class Collector:
             final_memory=tuple(map(np.concatenate, zip(*final_memories, strict=True))),
             terminal_observation=batch.take(after, after.terminated).observation,
             paused=np.array(pauses) if self._envs.in_lockstep else None,
+            to_play=before.to_play,
+            player_rewards=after.player_rewards,
         )
         metrics = _stack_by_name([decision.metrics for decision in decisions])
         metrics |= {"actor/return": np.array(returns), "actor/episode_length": np.array(lengths)}

@@ -8,8 +8,10 @@ import numpy as np
 from muzero_tf import seeding
 from muzero_tf.core.contract import Acting, Evaluation, Policy, Scoring
 from muzero_tf.envs.environment import Environment
+from muzero_tf.envs.opponents import exploitability
 from muzero_tf.envs.opponents.players import Opponent
 from muzero_tf.envs.spaces import Observation
+from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.vector.batch import EnvBatch, stack, take
 from muzero_tf.envs.vector.episodes import Episodes
 
@@ -28,15 +30,15 @@ def finish(scoring: Generator[None, None, T]) -> T:
 
 
 def as_opponent(policy: Policy, batch_size: int) -> Opponent:
-    """Another agent, playing greedily. Its batch is padded, so that it compiles once."""
+    """Another agent, as it plays once loaded. Its batch is padded, so that it compiles once."""
 
     def choose(environments: Sequence[Environment], rng: np.random.Generator) -> Sequence[int]:
         stacked = stack([environment.latest for environment in environments])
         state = take(stacked, np.arange(batch_size) % len(environments))
         seed = seeding.draw_stateless_seed(rng)
-        player = policy.with_simulators(environments)
-        decision = player.step(state.observation, state.legal_actions, (), seed, explore=False)
-        return decision.action[: len(environments)].tolist()
+        player = policy.with_simulators(environments, policy.mixes)
+        seen = state.observation, state.legal_actions, policy.initial_memory(batch_size)
+        return player.step(*seen, seed, explore=False).action[: len(environments)].tolist()
 
     return choose
 
@@ -46,7 +48,7 @@ def step_limit(policy: Policy, envs: EnvBatch, usual: int) -> Generator[None, No
 
     That is `usual`, unless an episode of random play goes on for long and then ends by itself.
     """
-    if envs.spec.two_player:
+    if envs.spec.multiplayer:
         return usual
     longest, rng = _LONGEST_TRIED * usual, seeding.stream(0, "step limit")
     tried = yield from play_episodes(policy, envs, 1, longest, rng, acting="random")
@@ -67,10 +69,10 @@ def play_episodes(
     """Plays `count` episodes of at most `max_steps` steps, and begins more until `min_steps`.
 
     Every episode that begins is played out. Taking the first to finish would favour short ones.
-    Against an opponent, each seed is played twice, once from each seat. `watch` is shown the
+    Against an opponent, each seed is played once from each seat. `watch` is shown the
     observations that each step leads to.
     """
-    seats = 1 if opponent is None else 2
+    seats = 1 if opponent is None else envs.spec.players
     seeds = np.repeat(
         [seeding.draw_seed(rng) for _ in range(max(count, envs.size))], seats
     ).tolist()
@@ -106,7 +108,8 @@ def play_episodes(
         cut = ~over & (episodes.lengths[rows] >= max_steps)
         cut_short += int(cut.sum())
         ended = rows[over | cut]
-        scores = 0.0 + episodes.returns[ended] * (1 - 2 * (playing[ended] % seats))
+        scores = episodes.by_player[ended, playing[ended] % seats]
+        scores = 0.0 + (episodes.returns[ended] if opponent is None else scores)
         returns.update(zip(playing[ended].tolist(), scores.tolist(), strict=True))
         figures.update(
             zip(playing[ended].tolist(), episodes.state.figures[ended].tolist(), strict=True)
@@ -128,4 +131,14 @@ def play_episodes(
             memory = policy.forget(memory, again)
         yield
     scores, reported = [returns[i] for i in range(begun)], [figures[i] for i in range(begun)]
-    return Evaluation(scores, env_steps, cut_short, reported, seeds[:begun], max_steps)
+    gain = _exploitability(policy, envs.spec, acting)
+    return Evaluation(scores, env_steps, cut_short, reported, seeds[:begun], max_steps, gain)
+
+
+def _exploitability(policy: Policy, spec: EnvSpec, acting: Acting) -> float | None:
+    def probabilities(observation: Observation, legal: np.ndarray) -> np.ndarray:
+        odds = policy.sampler().probabilities(observation, legal, policy.initial_memory(len(legal)))
+        return odds if acting == "sampled" else np.eye(odds.shape[1])[odds.argmax(axis=1)]
+
+    is_wanted = policy.mixes and acting != "random"
+    return exploitability.measure(spec, probabilities) if is_wanted else None

@@ -13,7 +13,12 @@ from muzero_tf import seeding
 from muzero_tf.core.config import ReplayConfig
 from muzero_tf.core.contract import Learner, State
 from muzero_tf.core.learning.memory import Memory, Sequences, with_beliefs
-from muzero_tf.core.learning.train_step import Loss, TrainStep, require_even_split, require_finite_weights
+from muzero_tf.core.learning.train_step import (
+    Loss,
+    TrainStep,
+    require_even_split,
+    require_finite_weights,
+)
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks.weights import VariableSet, Weights
 from muzero_tf.replay.buffer import ReplayBuffer, Sample, replay_columns

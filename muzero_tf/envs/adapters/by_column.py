@@ -48,7 +48,7 @@ class ByColumn(gymnasium.Wrapper):
     def __init__(self, env: gymnasium.Env, spec: EnvSpec) -> None:
         super().__init__(env)
         self._agent = spec
-        self._own = EnvSpec.of(env.observation_space, env.action_space, False, False)
+        self._own = EnvSpec.of(env.observation_space, env.action_space, False, 1)
         self._actions = entries.of_action(self._own)
         known = {name for x in entries.of_observation(self._own) for name in x.aliases}
         if missing := [x.path[0] for x in spec.leaves if entries.plain(x.path[0]) not in known]:

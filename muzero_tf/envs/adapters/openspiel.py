@@ -1,9 +1,12 @@
 """OpenSpiel games as Gymnasium environments. `pyspiel` is imported only to load one."""
 
+import bisect
 import contextlib
 import difflib
 import functools
+import itertools
 import logging
+import operator
 import os
 from collections.abc import Iterator
 from types import ModuleType
@@ -15,6 +18,7 @@ import numpy as np
 from muzero_tf.errors import UserError
 
 PREFIX = "openspiel/"
+_IN_TURNS = "turn_based_simultaneous_game"
 
 _log = logging.getLogger(__name__)
 
@@ -23,7 +27,7 @@ class OpenSpielEnv(gymnasium.Env):
     """A game in which every step is a player's move. Chance moves are sampled in between.
 
     Attributes:
-        game: the `pyspiel.Game`.
+        game: the `pyspiel.Game`. Simultaneous moves are made in turn, each unseen by the others.
         state: the current `pyspiel.State`.
     """
 
@@ -33,10 +37,11 @@ class OpenSpielEnv(gymnasium.Env):
     def __init__(self, game: str) -> None:
         """`game` is a name, with any parameters: `connect_four(rows=5,columns=6)`."""
         self.game = load_game(game)
-        shape = tuple(self.game.observation_tensor_shape())
+        self._method, shape = _tensor_of(self.game)
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, shape)
         self.action_space = gymnasium.spaces.Discrete(self.game.num_distinct_actions())
-        self._two_player = self.game.num_players() == 2
+        self._players = self.game.num_players()
+        self.metadata = {**self.metadata, "players": self._players}
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         """Starts a game."""
@@ -47,11 +52,12 @@ class OpenSpielEnv(gymnasium.Env):
     def step(self, action: int) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Makes a move. Its reward is the mover's, up to the next player's turn."""
         mover = self.state.current_player()
-        before = self.state.player_return(mover)
+        before = self.state.returns()
         self.state.apply_action(action)
         observation, info = self._next_turn(mover)
-        reward = self.state.player_return(mover) - before
-        return observation, reward, self.state.is_terminal(), False, info
+        pay = list(map(operator.sub, self.state.returns(), before))
+        info |= {"player_rewards": pay} if self._players > 1 else {}
+        return observation, pay[mover], self.state.is_terminal(), False, info
 
     def render(self) -> Any:
         """The board as text."""
@@ -61,29 +67,78 @@ class OpenSpielEnv(gymnasium.Env):
         state = self.state
         while state.is_chance_node():
             outcomes, odds = zip(*state.chance_outcomes(), strict=True)
-            state.apply_action(self.np_random.choice(outcomes, p=np.divide(odds, sum(odds))))
+            *sums, total = itertools.accumulate(odds)
+            state.apply_action(outcomes[bisect.bisect(sums, total * self.np_random.random())])
         player = mover if state.is_terminal() else state.current_player()
-        observation, mask = view(state, player)
-        return observation, {"action_mask": mask} | (
-            {"to_play": player} if self._two_player else {}
-        )
+        tensor = np.array(getattr(state, self._method)(player), np.float32)
+        mask = np.zeros(self.action_space.n, bool)  # type: ignore[attr-defined]
+        mask[state.legal_actions()] = True
+        info = {"action_mask": mask} | ({"to_play": player} if self._players > 1 else {})
+        return tensor.reshape(self.observation_space.shape), info  # type: ignore[arg-type]
 
 
 def view(state: Any, player: int) -> tuple[np.ndarray, np.ndarray]:
-    """A state's observation tensor and mask of legal actions."""
+    """The tensor of what a player may know of a state, and the mask of its legal actions."""
     game = state.get_game()
-    tensor = np.array(state.observation_tensor(player), np.float32)
+    method, shape = _tensor_of(game)
+    tensor = np.array(getattr(state, method)(player), np.float32).reshape(shape)
     mask = np.zeros(game.num_distinct_actions(), bool)
-    mask[state.legal_actions()] = True
-    return tensor.reshape(game.observation_tensor_shape()), mask
+    mask[state.legal_actions(player)] = True
+    if (kind := game.get_type()).dynamics == kind.Dynamics.SIMULTANEOUS:
+        seat = np.arange(game.num_players()) == player  # As when the game is played in turns.
+        tensor = np.concatenate([seat, seat, tensor.ravel()])
+    return tensor, mask
+
+
+def view_as_text(state: Any, player: int) -> str:
+    """The same for a person. Empty if the game has no such text."""
+    kind = state.get_game().get_type()
+    if kind.provides_information_state_string and _tensor_of(state.get_game())[0].startswith("inf"):
+        return state.information_state_string(player)
+    return state.observation_string(player) if kind.provides_observation_string else ""
+
+
+def _tensor_of(game: Any) -> tuple[str, tuple[int, ...]]:
+    """Which method of a state gives it, and its shape. Where a game hides things, it has recall."""
+    kind = game.get_type()
+    hides = game.num_players() > 1 and kind.information != kind.Information.PERFECT_INFORMATION
+    recalls = kind.provides_information_state_tensor and (
+        hides or kind.dynamics == kind.Dynamics.SIMULTANEOUS or not kind.provides_observation_tensor
+    )
+    method = "information_state_tensor" if recalls else "observation_tensor"
+    return method, tuple(getattr(game, f"{method}_shape")())
 
 
 def describe(game: Any) -> str:
     """A game's name, with those parameters that differ from its defaults."""
     kind, given = game.get_type(), game.get_parameters()
+    for name, value in given.items():
+        if isinstance(value, dict):  # A game inside this one.
+            inner = import_pyspiel("").load_game(value.pop("name"), value)
+            given[name] = describe(inner) + "()" * ("(" not in describe(inner))
+    if kind.short_name == _IN_TURNS:
+        return given["game"].removesuffix("()")
     defaults = kind.parameter_specification
     changed = [f"{k}={v}" for k, v in sorted(given.items()) if v != defaults.get(k)]
     return f"{kind.short_name}({','.join(changed)})" if changed else kind.short_name
+
+
+def traits(game: Any) -> dict[str, Any]:
+    """The fields of an `EnvSpec` that a game declares."""
+    kind, players = game.get_type(), game.num_players()
+    reasons = {
+        "its moves are simultaneous": kind.short_name == _IN_TURNS,
+        f"it has {players} players": players > 2,
+        "it is not zero-sum": kind.utility != kind.Utility.ZERO_SUM,
+        "its players have hidden information": (
+            kind.information != kind.Information.PERFECT_INFORMATION
+        ),
+    }
+    return {
+        "game": describe(game),
+        "competitive": kind.utility in (kind.Utility.ZERO_SUM, kind.Utility.CONSTANT_SUM),
+        "unsearchable": next((x for x, holds in reasons.items() if holds and players > 1), ""),
+    }
 
 
 def is_deterministic(description: str) -> bool:
@@ -117,15 +172,22 @@ def pass_on_warning(description: str) -> None:
             _log.warning("OpenSpiel says: %s", warning.removeprefix("Warning! "))
 
 
-def player_to_move(state: Any, game: str) -> int:
-    """Whose turn it is in a state that a user has passed, which must be one of `game`."""
+def player_to_move(state: Any, game: str, asked: Any = None) -> int:
+    """Who moves in a state that a user has passed, which must be one of `game`.
+
+    Where several move at once, it is the one that is `asked` for.
+    """
     if not hasattr(state, "get_game") or describe(state.get_game()) != game:
         raise UserError(f"This agent plays OpenSpiel's {game}. Pass a pyspiel.State of that game.")
     if state.is_terminal():
         raise UserError("The game is over, so nobody is to move.")
     if state.is_chance_node():
         raise UserError("It is chance's turn. Apply one of state.chance_outcomes() first.")
-    return state.current_player()
+    seats = range(state.num_players())
+    movers = seats if state.is_simultaneous_node() else [state.current_player()]
+    if (player := movers[0] if asked is None and len(movers) == 1 else asked) not in movers:
+        raise UserError(f"Say whose move this is, as player= one of {list(movers)}.")
+    return int(player)
 
 
 def import_pyspiel(needed_for: str) -> ModuleType:
@@ -154,31 +216,21 @@ def load_game(description: str) -> Any:
     except (pyspiel.SpielError, IndexError, ValueError) as error:
         raise UserError(f"{name} cannot be loaded: {error}") from None
 
-    kind, players = game.get_type(), game.num_players()
-    for refused, reason in [
-        (kind.dynamics != kind.Dynamics.SEQUENTIAL, "its players do not take turns"),
-        (players > 2, f"it has {players} players"),
-        (players == 2 and kind.utility != kind.Utility.ZERO_SUM, "it is not zero-sum"),
-        (
-            players == 2 and kind.information != kind.Information.PERFECT_INFORMATION,
-            "its players have hidden information",
-        ),
-        (not _has_observation_tensor(game), "it has no observation tensor"),
-    ]:
-        if refused:
-            raise UserError(
-                f"{name} is not supported, because {reason}. Self-play takes single-player games, "
-                "and turn-based, zero-sum games of perfect information for two."
-            )
-    return game
+    kind = game.get_type()
+    if kind.dynamics == kind.Dynamics.MEAN_FIELD:
+        raise UserError(f"{name} is not supported, because it is a mean-field game.")
+    if not _has_tensor(game):
+        raise UserError(f"{name} is not supported, because it has no observation tensor.")
+    is_simultaneous = kind.dynamics == kind.Dynamics.SIMULTANEOUS
+    return pyspiel.convert_to_turn_based(game) if is_simultaneous else game
 
 
-def _has_observation_tensor(game: Any) -> bool:
+def _has_tensor(game: Any) -> bool:
+    kind = game.get_type()
     try:
         with _native_stderr_to():  # Some games claim one, and raise.
-            return (
-                game.get_type().provides_observation_tensor and game.observation_tensor_size() > 0
-            )
+            claims = kind.provides_observation_tensor or kind.provides_information_state_tensor
+            return claims and 0 not in (_tensor_of(game)[1] or [0])
     except RuntimeError:
         return False
 

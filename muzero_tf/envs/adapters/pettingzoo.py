@@ -1,4 +1,4 @@
-"""PettingZoo's turn-based games as Gymnasium environments. This file never imports the package."""
+"""PettingZoo's games as Gymnasium environments. This file is never the first to import it."""
 
 import sys
 from typing import Any
@@ -7,7 +7,7 @@ import gymnasium
 
 from muzero_tf.errors import UserError
 
-_SUPPORTED = "Self-play takes turn-based, zero-sum games for two."
+_OPEN_GAMES = ("chess", "connect_four", "go", "tictactoe")  # Its other classics deal cards.
 
 
 class AecAdapter(gymnasium.Env):
@@ -18,6 +18,12 @@ class AecAdapter(gymnasium.Env):
         modes = game.metadata.get("render_modes", ())
         self.metadata = {**game.metadata, "render_modes": [x for x in modes if x != "human"]}
         self.metadata["pays_the_mover"] = True  # It says what each player gets.
+        self.metadata["players"], self._seats = len(agents), list(agents)
+        package, family, name, *_ = *type(game.unwrapped).__module__.split("."), "", ""
+        if (package, family) == ("pettingzoo", "classic"):
+            self.metadata["fully_observed"] = name in _OPEN_GAMES
+        # Where two take turns, the end for one is the end for both.
+        self._is_duel = len(agents) == 2 and not self.metadata.get("is_parallelizable")
         self.observation_space = game.observation_space(agents[0])
         self.action_space = game.action_space(agents[0])
         self._sets_rewards = False
@@ -27,7 +33,7 @@ class AecAdapter(gymnasium.Env):
     @property
     def to_play(self) -> int:
         """0 for the first of `possible_agents`."""
-        return self.adapted.unwrapped.possible_agents.index(self.adapted.agent_selection)
+        return self._seats.index(self.adapted.agent_selection)
 
     @property
     def render_mode(self) -> str | None:  # type: ignore[override]
@@ -44,20 +50,22 @@ class AecAdapter(gymnasium.Env):
         return self._observe()
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        """Makes a move. The game is over as soon as it is for either player."""
+        """Makes a move. The game goes on without the players for whom it is over."""
         game, mover = self.adapted, self.adapted.agent_selection
         owed = dict(getattr(game, "_cumulative_rewards", {}))
         game.step(action)
         rewards = self._rewards(mover, owed)
-        if len(rewards) == 2 and abs(sum(rewards.values())) > 1e-6 * (1 + abs(rewards[mover])):
-            raise UserError(
-                f"{_name(game)} is not supported, because it is not zero-sum: a move paid "
-                f"{dict(rewards)}. One player must lose what the other wins, and "
-                "step() must put that move's pay for both in self.rewards."
-            )
-        ends = any(game.terminations.values()), any(game.truncations.values())
+        pay = [rewards.get(agent, 0) for agent in self._seats]
+        ended = [game.terminations[x] or game.truncations[x] for x in game.agents]
+        over = any(ended) if self._is_duel else all(ended)
+        terminated = over and (any if self._is_duel else all)(game.terminations.values())
+        while not over and any(
+            x[game.agent_selection] for x in (game.terminations, game.truncations)
+        ):
+            game.step(None)
         observation, info = self._observe()
-        return observation, rewards[mover], *ends, info
+        info |= {"player_rewards": pay} if len(pay) > 1 else {}
+        return observation, rewards.get(mover, 0), terminated, over, info
 
     def awaited_observation(self) -> Any:
         """That of the player to move, or None before a reset and after the end."""
@@ -87,29 +95,27 @@ class AecAdapter(gymnasium.Env):
 
     def _observe(self) -> tuple[Any, dict[str, Any]]:
         agent = self.adapted.agent_selection
-        turn = {"to_play": self.to_play} if len(self.adapted.unwrapped.possible_agents) == 2 else {}
+        turn = {"to_play": self.to_play} if len(self._seats) > 1 else {}
         return self.adapted.observe(agent), self.adapted.infos[agent] | turn
 
 
 def adapted(env: Any) -> Any:
-    """An `AECEnv` as a `gymnasium.Env`, or the reason why not. Anything else is left as it is."""
+    """An `AECEnv` or a `ParallelEnv` as a `gymnasium.Env`, if it can be. Others are unchanged."""
     pettingzoo = sys.modules.get("pettingzoo")
     if pettingzoo is None or not isinstance(env, pettingzoo.AECEnv | pettingzoo.ParallelEnv):
         return env
-    agents = env.possible_agents
-    spaces = [(env.observation_space(x), env.action_space(x)) for x in agents]
-    # PettingZoo's mark of a game whose state changes only once all players have chosen.
-    at_once = len(agents) > 1 and env.metadata.get("is_parallelizable")
-    for refused, reason in [
-        (len(agents) > 2, f"it has {len(agents)} players"),
-        (isinstance(env, pettingzoo.ParallelEnv), "its moves are simultaneous, as a ParallelEnv's"),
-        (at_once, 'its moves are simultaneous, as metadata["is_parallelizable"] says'),
-        (spaces[0] != spaces[-1], "its players have different spaces"),
-    ]:
-        if refused:
-            raise UserError(f"{_name(env)} is not supported, because {reason}. {_SUPPORTED}")
+    spaces = [(env.observation_space(x), env.action_space(x)) for x in env.possible_agents]
+    if any(each != spaces[0] for each in spaces):
+        raise UserError(
+            f"{_name(env)} is not supported, because its players have different spaces, and all "
+            "share one policy. Pad them to one size, and mask the actions that a player lacks."
+        )
+    if isinstance(env, pettingzoo.ParallelEnv):
+        from pettingzoo.utils.conversions import parallel_to_aec
+
+        env = parallel_to_aec(env)
     return AecAdapter(env)
 
 
 def _name(env: Any) -> str:
-    return f"The PettingZoo game {env.metadata.get('name', type(env.unwrapped).__name__)}"
+    return f"The PettingZoo game {type(env.unwrapped).__name__}"

@@ -99,7 +99,7 @@ class Lockstep:
     @functools.cached_property
     def _masked_spec(self) -> EnvSpec:
         spaces = self.env.single_observation_space, self.env.single_action_space
-        return EnvSpec.of(*spaces, masked=True, two_player=False)
+        return EnvSpec.of(*spaces, masked=True, players=1)
 
 
 class OneCopy(gymnasium.Env):

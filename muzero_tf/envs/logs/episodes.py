@@ -137,11 +137,11 @@ def _digest(episodes: list[dict[str, Any]], spec: EnvSpec, start: bytes) -> str:
     return found.hexdigest()
 
 
-def conventions(episodes: list[dict[str, Any]]) -> dict[str, bool]:
+def conventions(episodes: list[dict[str, Any]]) -> dict[str, Any]:
     """What the logs say of masks and players, as the keywords of `EnvSpec.of`."""
     return {
         "masked": any(_masks_of(each) is not None for each in episodes),
-        "two_player": any("to_play" in each["infos"] for each in episodes),
+        "players": 1 + any("to_play" in each["infos"] for each in episodes),
     }
 
 
@@ -240,7 +240,7 @@ def _encoded(episode: Mapping[str, Any], spec: EnvSpec, space: Any) -> LoggedEpi
     if len(early := np.flatnonzero(np.logical_or(terminated, truncated)[:-1])):
         raise UserError(f"it ends at step {early[0]}, and yet goes on to step {steps - 1}")
     to_play = np.zeros(steps + 1, int)
-    if spec.two_player:
+    if spec.multiplayer:
         to_play = _column(episode["infos"], ("to_play",), (steps + 1,), 'infos["to_play"]')
         if not np.isin(to_play[:-1], (0, 1)).all():
             raise UserError('infos["to_play"] must be 0 or 1')

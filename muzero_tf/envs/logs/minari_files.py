@@ -216,7 +216,7 @@ def _fields(episode: Recording, spec: EnvSpec, space: Any) -> dict[str, Any]:
         rewards=states.reward[1:],
         terminations=states.terminated[1:],
         truncations=truncations,
-        infos=infos | ({"to_play": states.to_play} if spec.two_player else {}),
+        infos=infos | ({"to_play": states.to_play} if spec.multiplayer else {}),
     )
 
 

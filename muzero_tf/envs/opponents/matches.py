@@ -1,4 +1,4 @@
-"""Games for two: which opponent training is scored against, and what a match's results say."""
+"""Games: which opponent training is scored against, and what a match's results say."""
 
 import logging
 import math
@@ -26,9 +26,11 @@ _log = logging.getLogger(__name__)
 
 def training_opponent(asked: str, source: EnvSource, spec: EnvSpec) -> str:
     """Resolves the `--eval_opponent` of a new run."""
-    if not spec.two_player:
+    if not spec.multiplayer:
         if asked:
-            raise UserError(f"--eval_opponent needs a game for two, and {source.name} is not one.")
+            raise UserError(
+                f"--eval_opponent needs a game for several, and {source.name} is not one."
+            )
         return ""
     if players.built_in(asked or _DEFAULT_OPPONENT) is None:
         raise UserError(f"--eval_opponent must be {players.BUILT_IN}, not {asked!r}.")
@@ -37,15 +39,20 @@ def training_opponent(asked: str, source: EnvSource, spec: EnvSpec) -> str:
 
 
 def able_opponent(asked: str, stored: str, source: EnvSource, spec: EnvSpec) -> str:
-    """Whom a game for two is played against: `asked`, or else `stored`, or else the default.
+    """Whom a game is played against: `asked`, or else `stored`, or else the default.
+
+    Empty is nobody: in a game that is no contest, the agent takes every seat.
 
     If that one cannot search this game fairly, `asked` is refused, and the others give way to
     random moves.
     """
-    name = asked or stored or _DEFAULT_OPPONENT
+    default = "random" * spec.competitive if spec.unsearchable else _DEFAULT_OPPONENT
+    name = asked or stored or default
     if name == "random" or not (opponent := players.built_in(name)):
         return name
     try:
+        if spec.unsearchable:
+            raise UserError(f"It cannot search {source.name}, because {spec.unsearchable}.")
         audit(source, spec)
         with Environment(source, spec) as environment:
             environment.reset(0)
@@ -83,7 +90,7 @@ def _require_an_end(source: EnvSource, spec: EnvSpec) -> None:
                 return
 
 
-def tally(returns: Sequence[float]) -> dict[str, Any]:
+def tally(returns: Sequence[float], seats: int = 2) -> dict[str, Any]:
     """Wins, draws and losses, in all and by seat, and the score with its 95% interval."""
     total = _count(returns)
     games = len(returns)
@@ -92,8 +99,8 @@ def tally(returns: Sequence[float]) -> dict[str, Any]:
     centre = (score + _Z_95**2 / (2 * games)) / (1 + _Z_95**2 / games)
     half = _Z_95 * math.sqrt(games * score * (1 - score) + _Z_95**2 / 4) / (games + _Z_95**2)
     interval = [max(centre - half, 0.0), min(centre + half, 1.0)]
-    seats = [_count(returns[0::2]), _count(returns[1::2])]
-    return {**total, "score": score, "interval": interval, "seats": seats}
+    by_seat = [_count(returns[seat::seats]) for seat in range(seats)]
+    return {**total, "score": score, "interval": interval, "seats": by_seat}
 
 
 def _count(returns: Sequence[float]) -> dict[str, int]:

@@ -32,7 +32,7 @@ def findings(trial: Trial) -> Iterator[Finding]:
     if not trial.failures:  # One cuts its episode short.
         yield _ends(trial, spec)
     yield _rewards(trial, spec)
-    if spec.two_player:
+    if spec.multiplayer:
         yield _players(trial, spec)
     yield _speed(trial)
 
@@ -84,7 +84,7 @@ def _ends(trial: Trial, spec: EnvSpec) -> Finding:
     unended = len(trial.episodes[-1].rewards) > _LONG_EPISODE * max(lengths, default=0)
     if lengths and unended:
         sentences.append(f"Another had not ended after {len(trial.episodes[-1].rewards):,}.")
-    if limited or (not unended and (spec.two_player or spec.game or max(lengths) == 1)):
+    if limited or (not unended and (spec.multiplayer or spec.game or max(lengths) == 1)):
         pass
     elif not unended and len(lengths) > 1 and min(lengths) == max(lengths):
         sentences.append(
@@ -109,7 +109,7 @@ def _rewards(trial: Trial, spec: EnvSpec) -> Finding:
         return Finding(level, "rewards", f"Every reward in {len(rewards):,} steps was 0. {advice}")
     summary = f"They ran from {rewards.min():.4g} to {rewards.max():.4g}."
     returns = [sum(episode.rewards) for episode in trial.episodes if episode.done]
-    if returns and not spec.two_player:
+    if returns and not spec.multiplayer:
         summary += f" Random play scores {np.mean(returns):.4g} an episode."
         if len(returns) > 1 and min(returns) == max(returns):
             summary += f" Every episode scored the same. {advice}"
@@ -126,6 +126,8 @@ def _players(trial: Trial, spec: EnvSpec) -> Finding:
             "after each step, or leave that key out if there is one player."
         )
         return Finding("error", "players", message)
+    if spec.unsearchable:
+        return Finding("ok", "players", f"A search cannot play it, because {spec.unsearchable}.")
     if spec.game or trial.metadata.get(_PAYS_THE_MOVER):
         return Finding("ok", "players", "It declares that rewards go to the player who moved.")
     by_seat = [np.sign(rewards[(movers == seat) & (rewards != 0)]) for seat in (0, 1)]

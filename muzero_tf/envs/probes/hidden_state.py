@@ -29,7 +29,7 @@ _SURE = 3.5  # Standard errors.
 def what_the_past_predicts(source: EnvSource, spec: EnvSpec, steps: int = STEPS[1]) -> str:
     """The name of an entry of the observation, or "the reward". Empty if nothing is found."""
     width = spec.input_size + spec.noise_size
-    if spec.two_player or spec.game or spec.has_image or width > _MOST_INPUTS:
+    if spec.multiplayer or spec.game or spec.has_image or width > _MOST_INPUTS:
         return ""
     episodes: list[Episode] = []
     with random_play.ignoring_failures(), Environment(source, spec) as environment:

@@ -73,7 +73,7 @@ class Borrower:
                     "The simulator does not have the spaces that the agent was trained on.\n"
                     f"  The agent: {self._spec}\n  The simulator: {own}"
                 )
-            return _turn_reader(twin) if self._spec.two_player else lambda _: 0
+            return _turn_reader(twin) if self._spec.multiplayer else lambda _: 0
 
 
 class _StateHolder(gymnasium.Env):

@@ -25,7 +25,7 @@ class OpenSpielStates:
         openspiel.require_fair_states(game)
         kind = game.get_type()
         at_end = kind.reward_model == kind.RewardModel.TERMINAL
-        self.only_wins_pay = spec.two_player and at_end and game.max_utility() == 1
+        self.only_wins_pay = spec.multiplayer and at_end and game.max_utility() == 1
         from open_spiel.python.observation import make_observation
 
         self._observer = make_observation(game)  # It writes into one array, and makes no list.
@@ -57,8 +57,8 @@ class OpenSpielStates:
         mask[np.repeat(np.arange(count), rows), moves] = True
         to_play, never = players.astype(np.int32), np.zeros(count, bool)
         observation = tensors.reshape(count, *spec.leaves[0].shape), to_play
-        no_figures = np.zeros((count, 0))
-        time_steps = TimeStep(observation, mask, to_play, rewards, ends > 0, never, no_figures)
+        unused = [np.zeros((count, 0))] * 2
+        time_steps = TimeStep(observation, mask, to_play, rewards, ends > 0, never, *unused)
         return Stepped(children, time_steps, movers, rolled == 0)
 
     go_on = step

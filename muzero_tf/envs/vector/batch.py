@@ -133,8 +133,8 @@ class AtariBatch(EnvBatch):
     ) -> TimeStep:
         legal = np.ones((len(frames), self.spec.num_actions), bool)
         ends = terminated, truncated & ~terminated
-        to_play, figures = np.zeros(len(frames), int), np.zeros((len(frames), 0))
-        return TimeStep((frames,), legal, to_play, reward.astype(float), *ends, figures)
+        to_play, nothing = np.zeros(len(frames), int), np.zeros((len(frames), 0))
+        return TimeStep((frames,), legal, to_play, reward.astype(float), *ends, nothing, nothing)
 
 
 def stack(steps: Sequence[TimeStep]) -> TimeStep:

@@ -24,7 +24,7 @@ class Episodes:
 
     Attributes:
         state: the batch's current time step.
-        returns: `[B]` scores so far. In a zero-sum game, those of player 0.
+        by_player: `[B, players]` returns so far.
         lengths: `[B]` steps so far.
     """
 
@@ -35,9 +35,14 @@ class Episodes:
         shape = (MAX_REPLAYED_STEPS, envs.size, *envs.spec.action_shape)
         self._actions = np.zeros(shape, envs.spec.action_dtype)
         self.state = envs.reset(self._all, seeds)
-        self.returns = np.zeros(envs.size)
+        self.by_player = np.zeros((envs.size, envs.spec.players))
         self.lengths = np.zeros(envs.size, np.int64)
         self._since_seed = np.zeros(envs.size, np.int64)
+
+    @property
+    def returns(self) -> np.ndarray:
+        """`[B]` scores so far: player 0's, or in a game that is no contest the players' mean."""
+        return self.by_player[:, 0] if self._envs.spec.competitive else self.by_player.mean(axis=1)
 
     def step(self, actions: np.ndarray, rows: np.ndarray | None = None) -> TimeStep:
         """Takes one action in each of `rows`, by default all, and returns their outcomes."""
@@ -45,7 +50,8 @@ class Episodes:
         outcome = self._envs.step(rows.tolist(), actions)
         self._actions[self._since_seed[at] % MAX_REPLAYED_STEPS, rows] = actions
         self._since_seed[at] += 1
-        self.returns[at] += outcome.reward * (1 - 2 * self.state.to_play[at])
+        pay = outcome.player_rewards
+        self.by_player[at] += pay if pay.size else outcome.reward[:, None]
         self.lengths[at] += 1
         self.state = outcome if rows is self._all else batch.replace_rows(self.state, rows, outcome)
         return outcome
@@ -58,7 +64,7 @@ class Episodes:
         self.state = batch.replace_rows(self.state, rows, self._envs.reset(rows, taken))
         self._seeds[rows] = np.where(follows, self._seeds[rows], seeds)
         self._since_seed[rows] *= follows
-        self.returns[rows] = self.lengths[rows] = 0
+        self.by_player[rows] = self.lengths[rows] = 0
 
     def get_state(self) -> dict[str, Any]:
         """Each episode's seed and actions, and the observation that they must lead to."""

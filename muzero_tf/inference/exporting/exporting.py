@@ -23,6 +23,7 @@ def export(config: ExportConfig, snapshot: Snapshot) -> dict[str, Any]:
     output = _output(config)
     with files.explaining("written", f"--output={output}"):
         if isinstance(snapshot, EnvSnapshot):
+            config = config.sampling_if(snapshot.policy.mixes)
             written = _export_within_budget(config, snapshot.within(config.limits), output)
         elif config.sample or config.limits:
             raise UserError("--sample or --limits needs an agent that plays an environment.")
@@ -84,7 +85,7 @@ def _export_policy(config: ExportConfig, snapshot: EnvSnapshot, output: Path) ->
             "export its policy alone, which plays worse, pass --nosearch, or in Python "
             "search=False."
         )
-    signature = serving.policy_signature(policy, snapshot.spec, config.sample)
+    signature = serving.policy_signature(policy, snapshot.spec, bool(config.sample))
     is_alone = snapshot.config.num_simulations == 0
     if config.format == "saved_model":
         signatures = {"serving_default": signature}

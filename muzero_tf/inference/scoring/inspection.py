@@ -3,11 +3,10 @@
 import contextlib
 import logging
 from pathlib import Path
-
-import tensorflow as tf
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from muzero_tf import files, seeding
 from muzero_tf.agents.lookahead.policy import LookaheadPolicy

@@ -43,7 +43,10 @@ def forecasts(
     policy: LookaheadPolicy, replay: ReplayBuffer, episode: Recording, at: int
 ) -> list[Trace]:
     """Each entry's forecast from step `at`, beside what happened. Those with limits come first."""
-    leaves, (observation, _, memory) = policy.spec.leaves, explanation.states_seen(policy, episode)[at]
+    leaves, (observation, _, memory) = (
+        policy.spec.leaves,
+        explanation.states_seen(policy, episode)[at],
+    )
     actions = np.array(episode.actions[at : at + explanation.IMAGINED_STEPS])
     bands = Forecaster(Foresight(policy), replay).bands(observation, memory, actions)
     states = episode.states[at : at + len(actions) + 1]

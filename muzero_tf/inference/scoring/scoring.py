@@ -57,6 +57,7 @@ def score(
         )
     rng = seeding.stream(config.seed, "evaluate command")
     if isinstance(snapshot, EnvSnapshot):
+        config = config.sampling_if(snapshot.policy.mixes)
         seconds = config.env_timeout_seconds or snapshot.settings.run.env_timeout_seconds
         with watchdog.watching(Limits(seconds)):
             returns, details = _play(
@@ -113,16 +114,14 @@ def _play(
     if config.num_simulations:
         memory.check_fits(sizes.search_needs(snapshot.settings.agent, spec, size), remedy="")
     name, opponent, opening = config.opponent or run.eval_opponent, None, 0
-    if spec.two_player:
+    if spec.multiplayer:
         name = matches.able_opponent(config.opponent, run.eval_opponent, source, spec)
         opponent = players.built_in(name)
-        if opponent is None:
-            opponent, opening = (
-                _other_run(name, other_run, snapshot, size, config.allow_imports),
-                _OPENING_AGAINST_A_RUN,
-            )
+        if name and opponent is None:
+            opponent = _other_run(name, other_run, snapshot, size, config.allow_imports)
+            opening = _OPENING_AGAINST_A_RUN * (not snapshot.policy.mixes)
     elif name:
-        raise UserError(f"--opponent needs a game for two, and {source.name} is not one.")
+        raise UserError(f"--opponent needs a game for several, and {source.name} is not one.")
     opening = opening if config.opening_moves is None else config.opening_moves
     metrics = run.info_metrics if config.info_metrics is None else config.info_metrics
     openings = range(opening, opening + 1)
@@ -172,7 +171,10 @@ def _play(
     details |= {"files": written} if written else {}
     details |= {"info": _summed_up(metrics, evaluation.figures)} if metrics else {}
     if opponent is not None:
-        details |= {"opponent": name, "opening_moves": opening, **matches.tally(evaluation.returns)}
+        details |= {"opponent": name, "opening_moves": opening}
+        details |= matches.tally(evaluation.returns, spec.players)
+    if (gain := evaluation.exploitability) is not None:
+        details |= {"exploitability": gain, "nash_conv": gain * spec.players}
     return evaluation.returns, details
 
 

@@ -51,6 +51,7 @@ def upgraded(old: Mapping[str, Any]) -> dict[str, Any]:
     if old["spec"]:
         state["spec"] = {"keeps_normalizers": True, **old["spec"]}
         state["spec"].pop("has_chance", None)
+        state["spec"]["players"] = 1 + state["spec"].pop("two_player")
     spec = state["spec"] and EnvSpec.from_json(state["spec"])
     converted = functools.partial(_weights, flags, spec)
     state |= {key: converted(old[key]) for key in ("weights", "published") if key in old}

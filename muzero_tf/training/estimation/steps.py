@@ -108,7 +108,7 @@ def sample(episodes: Sequence[LoggedEpisode]) -> np.ndarray:
 
 def why_no_estimate(episodes: Sequence[LoggedEpisode], spec: EnvSpec) -> str:
     """Empty if one can be tried."""
-    if spec.two_player:
+    if spec.multiplayer:
         return "a game's result depends on the opponent"
     if spec.has_image or spec.input_size > _MOST_INPUTS:
         return f"no model is made of pictures, or of more than {_MOST_INPUTS:,} inputs"

@@ -32,13 +32,17 @@ def scores(
         "standard_error": final.standard_error,
         "info": final.info(run.info_metrics),
     } | ({"planning": planning} if planning else {})
+    if final.exploitability is not None:
+        result["exploitability"] = final.exploitability
     if run.has_own_tasks:
         return result
     by_chance, exploring = evaluate("random"), progress.recent_returns
     paired = Paired.of(final.returns, by_chance.returns)
     result["random_return"] = float(np.mean(by_chance.returns[: paired.episodes]))
     had_time = progress.updates >= _FEWEST_UPDATES and progress.step >= _FEWEST_STEPS
-    if had_time and paired.episodes > 1 and not paired.is_ahead:
+    # An equilibrium need not beat a random opponent: in rock, paper, scissors it does not.
+    is_mixed = run.eval_sample and run.eval_opponent
+    if had_time and not is_mixed and paired.episodes > 1 and not paired.is_ahead:
         verdict = "is no better" if paired.lead <= 0 else "cannot yet be told apart"
         _log.warning(
             "On the same %d episodes, the agent's score less a random policy's is %.4g, with a "

@@ -28,6 +28,7 @@ class Scored(NamedTuple):
     score: float
     dataset_updates: int = 0
     error: float = 0.0
+    exploitability: float | None = None
 
 
 class Judge:
@@ -96,15 +97,14 @@ class Judge:
         error = evaluation.standard_error or 0.0
         if progress.best_return is None or score > progress.best_return:
             progress.best_return = score
-        if self.best is None or score >= self.best.score - self._luck(min(error, self.best.error)):
+        found = score, counts.dataset_updates, error, evaluation.exploitability
+        if self._is_best(scored := Scored(candidate.weights, counts.env_steps, *found)):
             progress.best_return = score
-            self._keep(
-                Scored(candidate.weights, counts.env_steps, score, counts.dataset_updates, error)
-            )
+            self._keep(scored)
         if self._run.baseline and self._baseline_return is None:
             self._baseline_return = self._baseline_on(evaluation).mean_return
-        level = self._baseline_return
-        self._reporter.report_score(progress.counts, clock(), score, info, counts, level)
+        beside = {"baseline": self._baseline_return, "exploitability": evaluation.exploitability}
+        self._reporter.report_score(progress.counts, clock(), score, info, counts, beside)
 
     def score_best_again(self) -> None:
         """On the same episodes, so the score changes only if the environment has been edited."""
@@ -128,13 +128,22 @@ class Judge:
             self._checkpoints.save_best(self._worker_spec.description() | unscored)
         return {"final_return": None}
 
-    def _luck(self, error: float) -> float:
-        """The shortfall that still counts as a tie, which goes to the newest weights.
+    def _is_best(self, new: Scored) -> bool:
+        """Ties go to the newest weights.
 
-        Self-play keeps improving by less than a match can show. So in a game for two, that is two
-        standard errors of a difference.
+        Self-play keeps improving by less than a match can show, so there two standard errors of a
+        difference are a tie. In a contest that calls for a mixed strategy, what wins most from an
+        opponent may be the easiest to beat. So only its exploitability can rank one.
         """
-        return 2 * math.sqrt(2) * error if self._run.eval_opponent else 0.0
+        best, spec = self.best, getattr(self._worker_spec, "spec", None)
+        if best is None:
+            return True
+        if spec and spec.competitive and None not in (new.exploitability, best.exploitability):
+            return new.exploitability <= best.exploitability  # type: ignore[operator]
+        if spec and spec.competitive and spec.unsearchable:
+            return True
+        luck = 2 * math.sqrt(2) * min(new.error, best.error) * bool(self._run.eval_opponent)
+        return new.score >= best.score - luck
 
     def _ship(self, best: Scored) -> dict[str, Any]:
         """Gives the best weights their best plan, if they have any, and scores the result."""

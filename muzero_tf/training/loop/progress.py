@@ -78,6 +78,7 @@ class Run:
         baseline: with `--baseline`, its `mean_return` on them, and the agent's `difference` from
             that with its `standard_error`.
         estimate: for a run with no environment, what `evaluate(dataset=...)` gives.
+        exploitability: for a mixed strategy in a small game of OpenSpiel, as `evaluate` gives it.
     """
 
     run_dir: Path
@@ -89,6 +90,7 @@ class Run:
     best_return: float
     final_return: float
     standard_error: float | None = None
+    exploitability: float | None = dataclasses.field(default=None, kw_only=True)
     random_return: float | None = None
     info: dict[str, float | None] = dataclasses.field(default_factory=dict, hash=False)
     warnings: list[str] = dataclasses.field(default_factory=list, hash=False)

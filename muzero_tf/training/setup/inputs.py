@@ -128,7 +128,7 @@ def for_new_run(given: Mapping[str, Any], passed: Passed, trusted: bool = True) 
 
 
 def _demonstrated(run: RunConfig, source: EnvSource, spec: EnvSpec, budget: int | None) -> Inputs:
-    if spec.two_player:
+    if spec.multiplayer:
         raise UserError(
             f"--init_from={run.init_from} is a rule, which needs a task for one player."
         )
@@ -147,7 +147,7 @@ def with_logs_held_out(inputs: Inputs) -> Inputs:
     for line in (*inputs.report, *[f"Its spaces are: {inputs.spec}."] * inputs.spec.from_columns):
         _log.info("%s", line)
     count, mean = sum(len(x.reward) for x in logs), np.mean([x.total for x in logs])
-    earned = "" if inputs.spec.two_player else f", whose mean return is {mean:.4g}"
+    earned = "" if inputs.spec.multiplayer else f", whose mean return is {mean:.4g}"
     _log.info("The dataset has %s steps in %s episodes%s.", f"{count:,}", f"{len(logs):,}", earned)
     if inputs.scorer:
         return inputs

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from muzero_tf.config import presets
-from muzero_tf.config.options import Sourced
+from muzero_tf.config.options import Sourced, values_of
 from muzero_tf.core.config import AgentConfig, EnvAgentConfig
 from muzero_tf.envs.survey import Survey
 from muzero_tf.errors import UserError
@@ -74,7 +74,8 @@ def defaults(
 def _memory(survey: Survey, flags: Mapping[str, Any]) -> Sourced:
     """What `--memory=auto` stands for. A user who gave one of these flags has chosen already."""
     ruled_out = flags.get("model") == "simulator" or any(
-        flags.get(name) not in (None, 0, "auto") for name in ("history", "cell_values", "symmetries")
+        flags.get(name) not in (None, 0, "auto")
+        for name in ("history", "cell_values", "symmetries")
     )
     if ruled_out or not survey.hidden_state:
         return Sourced(False, "worked out from the environment")

@@ -23,7 +23,7 @@ POSITION = spaces.Box(-9, 9, (1,))
 
 
 def spec_of(actions, masked=False):
-    return EnvSpec.of(POSITION, actions, masked, two_player=False)
+    return EnvSpec.of(POSITION, actions, masked, players=1)
 
 
 def test_a_target_keeps_its_mean_on_the_support():

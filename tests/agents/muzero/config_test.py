@@ -48,7 +48,7 @@ def test_a_residual_network_needs_an_image():
 
 def test_history_is_refused_in_a_game():
     with pytest.raises(UserError, match="only its own turns"):
-        tiny_agent(spec_of(two_player=True), history=1)
+        tiny_agent(spec_of(players=2), history=1)
 
 
 def test_the_memory_estimate_counts_each_frame_once_as_bytes():

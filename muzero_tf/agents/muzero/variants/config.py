@@ -169,11 +169,12 @@ class MuZeroConfig(PaperConfig):
 
     def check(self, spec: EnvSpec) -> None:
         """Raises `UserError` if the flags do not fit the environment."""
+        requirements.searchable(spec)
         requirements.no_history_in_games(self, spec)
         requirements.image_unless(self, spec, network="mlp", augment_shift=0, augment_intensity=0)
         requirements.shift_within_image(self.augment_shift, spec)
         if observation_limits.Limits.of(spec, self.limits) and (
-            spec.two_player or not self.plans_with_simulator
+            spec.multiplayer or not self.plans_with_simulator
         ):
             who = observation_limits.WHO_FORECASTS
             raise UserError(f"--limits need one player, and a forecast of the observation. {who}")
@@ -207,11 +208,11 @@ class MuZeroConfig(PaperConfig):
 
     @classmethod
     def choose_recipe(cls, spec: EnvSpec, given: Mapping[str, Any]) -> tuple[str, str]:
-        players = "it is a game for two" if spec.two_player else "there is one player"
+        players = "it is a game for two" if spec.multiplayer else "there is one player"
         if given.get("model", cls.model) == "simulator":
-            name = "simulator_game" if spec.two_player else "simulator"
+            name = "simulator_game" if spec.multiplayer else "simulator"
             return name, f"the simulator is the model, and {players}"
-        return "game" if spec.two_player else "one_player", players
+        return "game" if spec.multiplayer else "one_player", players
 
     @classmethod
     def fitted(cls, name: str, survey: Survey) -> Any:
@@ -240,7 +241,7 @@ class MuZeroConfig(PaperConfig):
     @classmethod
     def _support_end(cls, name: str, survey: Survey) -> float:
         """A game's follows from its returns. Else the largest reward may come at each step."""
-        if survey.spec.two_player:
+        if survey.spec.multiplayer:
             return cls.worked_out(survey.spec)[name]
         steps = survey.horizon(cls.discount) if name == "value_support" else _SPARE_ROOM
         return float(max(math.ceil(_squashed(steps * survey.largest_reward())), getattr(cls, name)))
@@ -249,7 +250,7 @@ class MuZeroConfig(PaperConfig):
     def worked_out(cls, spec: EnvSpec) -> dict[str, Any]:
         """The paper's network for an image, and what a game's length and returns call for."""
         values: dict[str, Any] = {"network": "residual"} if spec.has_image else {}
-        if spec.two_player:
+        if spec.multiplayer:
             # Without these, self-play narrows to a few lines, and never sees a mistake to punish.
             values["random_opening_moves"] = min(
                 round(spec.random_game_length / 2), _LONGEST_OPENING

@@ -44,7 +44,7 @@ class SimulatorPolicy(MuZeroPolicy):
         self.limits = Limits.of(self.spec, vars(self.config)["limits"])
 
     def within(self, limits: Limits | None) -> Policy:
-        if limits and (self.spec.two_player or not self.needs_simulator):
+        if limits and (self.spec.multiplayer or not self.needs_simulator):
             raise UserError("limits need one player, and the search of the simulator.")
         other = copy.copy(self)
         other.limits = limits

@@ -46,7 +46,7 @@ class Roles(NamedTuple):
 
 def find(table: Table, flags: Columns, spec: EnvSpec) -> Roles:
     """By the flags, and else by name, in any letter case."""
-    if spec.two_player or spec.game:
+    if spec.multiplayer or spec.game:
         raise UserError("A table holds the logs of one player. For a game, give a Minari dataset.")
     header = _header(table)
     seen = _matched(header, entries.of_observation(spec), "observation", flags)
@@ -56,9 +56,9 @@ def find(table: Table, flags: Columns, spec: EnvSpec) -> Roles:
     return Roles(seen, taken, [x for x in mask if x] * all(mask), **others)
 
 
-def conventions(table: Table) -> dict[str, bool]:
+def conventions(table: Table) -> dict[str, Any]:
     """What it says of masks and players, as the keywords of `EnvSpec.of`."""
-    return {"masked": bool(_named(_header(table), ["action_mask_0"])), "two_player": False}
+    return {"masked": bool(_named(_header(table), ["action_mask_0"])), "players": 1}
 
 
 def unused(table: Table, roles: Roles) -> list[str]:

@@ -27,7 +27,7 @@ def is_table(name: str) -> bool:
 def new_file(name: str, spec: EnvSpec) -> Path:
     """Refuses what could not be written, before any episode is played."""
     reading.pandas()
-    if spec.two_player or spec.game or len(entries.of_observation(spec)) > _MOST_COLUMNS:
+    if spec.multiplayer or spec.game or len(entries.of_observation(spec)) > _MOST_COLUMNS:
         raise UserError(
             f"--record={name}: a table holds one player's logs, in up to {_MOST_COLUMNS:,} "
             "columns. Name a folder, for a Minari dataset."

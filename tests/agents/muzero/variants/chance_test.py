@@ -35,9 +35,7 @@ def test_a_draw_is_one_hot_and_follows_the_probabilities():
 
 
 def test_the_drawn_tree_has_the_search_s_chance_nodes(tmp_path):
-    policy = random_policy(
-        spec_of(two_player=True), chance_codes=3, search="gumbel", num_simulations=10
-    )
+    policy = random_policy(spec_of(players=2), chance_codes=3, search="gumbel", num_simulations=10)
     legal, settings = np.ones(3, bool), SearchSettings(10, tf.constant([0, 0]))
     root, chosen = search_tree(policy, seen(1), legal)
     result, _ = policy.planner.plan(policy.model, seen(1), legal[None], settings)

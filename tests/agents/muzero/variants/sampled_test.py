@@ -10,7 +10,7 @@ from tests.agents.muzero.tiny import VECTOR, random_policy, seen
 
 
 def test_a_greedy_action_depends_on_no_row_batch_or_seed():
-    spec = EnvSpec.of(VECTOR, spaces.Box(-1, 1, (2,)), False, two_player=False)
+    spec = EnvSpec.of(VECTOR, spaces.Box(-1, 1, (2,)), False, players=1)
     policy = random_policy(spec, search="gumbel")
 
     def act(history, seed):

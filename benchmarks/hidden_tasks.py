@@ -1,4 +1,4 @@
-"""Tasks that hide something, for `benchmarks.memory` and `benchmarks.self_play`."""
+"""Tasks that hide something, for `benchmarks.hidden`."""
 
 import gymnasium
 import numpy as np

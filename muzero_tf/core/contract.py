@@ -290,6 +290,10 @@ class Learner(abc.ABC):
     def get_weights(self) -> Weights:
         """A copy of all that a policy needs."""
 
+    def exploring_weights(self) -> Weights:
+        """Those that the actors play with, which need not be those that are scored and shipped."""
+        return self.get_weights()
+
     @abc.abstractmethod
     def histograms(self) -> dict[str, np.ndarray]:
         """Distributions from the last update, by tag."""

@@ -307,11 +307,11 @@ class Environment:
         if given is None:
             others = -reward if spec.players == 2 else 0.0
             return [reward if seat == mover else others for seat in range(spec.players)]
-        if np.ndim(given) == 1 and self._is_discovering and spec.players < len(given):
-            self.spec = spec = dataclasses.replace(spec, players=len(given))
-        if np.shape(given) != (spec.players,):
+        pay = list(map(_read_reward, given)) if isinstance(given, list | tuple | np.ndarray) else []
+        if self._is_discovering and spec.players < len(pay):
+            self.spec = spec = dataclasses.replace(spec, players=len(pay))
+        if len(pay) != spec.players:
             raise UserError(f'info["player_rewards"] must list {spec.players} numbers: {given!r}')
-        pay = list(map(_read_reward, given))
         if abs(pay[mover] - reward) > 1e-6 * (1 + abs(reward)):
             raise UserError(f'the reward, {reward}, must be the mover\'s in info["player_rewards"]')
         if not (spec.unsearchable or self._is_discovering) and abs(sum(pay)) > 1e-6 * (

@@ -229,7 +229,7 @@ class EnvSpec:
             )
         legal = given.astype(bool)
         for i, entry in enumerate(vector.by_entry(legal) if vector and self.masked else [legal]):
-            if not entry.any(axis=-1).all():
+            if not (entry.any(axis=-1).all() if batch else np.count_nonzero(entry)):
                 what = f"nothing for entry {i} of the action" if vector else "no action"
                 raise UserError(f"the action mask allows {what}, though the episode has not ended")
         return legal

@@ -1,7 +1,8 @@
 """PettingZoo's own games."""
 
 import pytest
-from pettingzoo.classic import rps_v2, tictactoe_v3
+from gymnasium import spaces
+from pettingzoo.classic import tictactoe_v3
 
 from muzero_tf import UserError
 from muzero_tf.envs import source
@@ -18,25 +19,11 @@ def test_turns_masks_and_rewards_are_the_mover_s():
     assert [(x.reward, x.terminated) for x in states[1:]] == [(0, False)] * 5 + [(1, True)]
 
 
-def for_three():
+def test_players_with_different_spaces_are_refused():
     game = tictactoe_v3.raw_env()
-    game.possible_agents = [*game.possible_agents, "player_3"]
-    for spaces in (game.observation_spaces, game.action_spaces):
-        spaces["player_3"] = spaces["player_1"]
-    return game
-
-
-@pytest.mark.parametrize(
-    ("make", "cause"),
-    [
-        (rps_v2.env, "rps_v2.*simultaneous"),
-        (rps_v2.parallel_env, "rps_v2.*simultaneous"),
-        (for_three, "tictactoe_v3.*3 players"),
-    ],
-)
-def test_other_kinds_of_game_are_refused_by_name(make, cause):
-    with pytest.raises(UserError, match=cause):
-        Environment(source.find(make))
+    game.action_spaces["player_2"] = spaces.Discrete(3)
+    with pytest.raises(UserError, match="different spaces"):
+        Environment(source.find(lambda: game))
 
 
 def test_a_game_that_pays_only_through_last_is_read():

@@ -78,7 +78,6 @@ class Coarse(habits.Stamped):
         (lambda: Centred(habits.Echo()), "learns across episodes"),
         (Metered, "observation['stamp'][0] only ever rises"),
         (Coarse, "observation['stamp'] holds numbers"),
-        (habits.without_velocities, "--history=3"),
     ],
 )
 def test_train_and_check_name_the_habit(env, message, caplog, monkeypatch):
@@ -100,7 +99,7 @@ def test_train_and_check_name_the_habit(env, message, caplog, monkeypatch):
         (Daytime, {}),
         (functools.partial(habits.Stamped, 10**6, np.int64), {}),
         (functools.partial(habits.Stamped, 10**12, np.int64), {}),
-        (habits.without_velocities, dict(history=1)),
+        (habits.without_velocities, {}),
         (habits.Seats, dict(num_envs=1)),
     ],
 )

@@ -41,7 +41,7 @@ def test_the_grid_is_that_of_the_largest_image():
         {"num_actions": 5},
         {"action_start": 0},
         {"masked": False},
-        {"two_player": False},
+        {"players": 1},
         {"leaves": SPEC.leaves[1:]},
     ],
 )

@@ -110,7 +110,7 @@ def test_frequencies_and_weights_follow_the_priorities(errors, alpha, beta):
     buffer.update_priorities(np.arange(4), np.array(errors))
     powers = np.array([max(abs(error), 0.1) ** alpha for error in errors])
     chances = powers / powers.sum()
-    ids, weights = buffer.sample(20_000, np.random.default_rng(0))
+    ids, weights, _ = buffer.sample(20_000, np.random.default_rng(0))
     np.testing.assert_allclose(np.bincount(ids, minlength=4) / len(ids), chances, atol=0.01)
     expected = chances[ids] ** -beta
     np.testing.assert_allclose(weights, expected / expected.mean(), rtol=1e-5)

@@ -97,12 +97,19 @@ class ActorCriticLearner(Learner):
         return metrics
 
     def get_weights(self) -> Weights:
-        """The networks' weights, with the normalisers and the count of updates."""
-        weights = require_finite_weights(self._variables["online"].read())
+        """The magnet's weights if there is one, and else those that explore."""
+        return self._read("magnet" if "magnet" in self._variables else "online")
+
+    def exploring_weights(self) -> Weights:
+        return self._read("online")
+
+    def _read(self, name: str) -> Weights:
+        """With the normalisers and the count of updates."""
+        weights = require_finite_weights(self._variables[name].read())
         return {**weights, self.networks.version.path: np.array(self._updates, np.float32)}
 
     def start_from(self, weights: Weights, flags: Mapping[str, Any]) -> None:
-        for name in self._variables.keys() & {"online", "target"}:
+        for name in self._variables.keys() & {"online", "target", "magnet"}:
             self._variables[name].write(weights)
 
     def histograms(self) -> dict[str, np.ndarray]:

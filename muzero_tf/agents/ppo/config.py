@@ -10,6 +10,13 @@ from muzero_tf.core.config import Pacing
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.envs.survey import Survey
 
+_OF_SELF_PLAY = ("magnet_weight", "magnet_tau", "kl_weight")
+_TEAM_AND_CONTEST = {
+    "magnet_weight": (0.0, 0.2),
+    "kl_weight": (0.0, 1.0),
+    "entropy_weight": (0.02, 0.15),
+}
+
 
 @dataclasses.dataclass(frozen=True)
 class PpoConfig(ActorCriticConfig):
@@ -18,15 +25,21 @@ class PpoConfig(ActorCriticConfig):
     RECIPES = (*ActorCriticConfig.RECIPES, "self_play")
 
     magnet_weight: float = option(
-        0.0, "The coefficient of the KL from the policy to its magnet.", at_least=0, fixed=True
+        0.0,
+        "The coefficient of the KL to the magnet, an average of past weights. That is what ships.",
+        at_least=0,
+        fixed=True,
     )
     magnet_tau: float = option(
-        0.05,
+        0.02,
         "How far the magnet moves toward the policy after each segment.",
         at_least=0,
         at_most=1,
     )
 
+    kl_weight: float = option(
+        0.0, "The coefficient of the KL to the policy that acted.", at_least=0
+    )
     rnd: bool = option(False, "Add the bonus of random network distillation.", fixed=True)
     rnd_features: int = option(512, "Outputs of the random network.", at_least=1, fixed=True)
     rnd_warmup_steps: int = option(
@@ -56,7 +69,9 @@ class PpoConfig(ActorCriticConfig):
     def unmet_needs(self) -> dict[str, tuple[str, ...]]:
         """Every flag of its own belongs to the magnet or to the bonus."""
         own = self.options().keys() - ActorCriticConfig.options().keys()
-        needs = {} if self.rnd else {"--rnd": tuple(sorted(x for x in own if "magnet" not in x))}
+        needs = (
+            {} if self.rnd else {"--rnd": tuple(sorted(x for x in own if x not in _OF_SELF_PLAY))}
+        )
         needs |= {} if self.magnet_weight else {"--magnet_weight above 0": ("magnet_tau",)}
         return super().unmet_needs() | needs
 
@@ -72,6 +87,11 @@ class PpoConfig(ActorCriticConfig):
 
     @classmethod
     def fitted(cls, name: str, survey: Survey) -> Any:
+        """`flags/recipes/self_play.flags` gives the reasons."""
+        if name in _TEAM_AND_CONTEST:
+            return _TEAM_AND_CONTEST[name][survey.spec.competitive]
+        if name == "max_env_steps":
+            return int(round(min(500_000 * max(survey.spec.random_game_length, 1), 2e6), -4))
         if name == "discount" and survey.spec.multiplayer and survey.always_terminates():
             return 1.0
         return super().fitted(name, survey)

@@ -8,7 +8,7 @@ import tensorflow as tf
 from muzero_tf import ops, seeding
 from muzero_tf.agents.actor_critic import surrogate
 from muzero_tf.agents.actor_critic.learner import ActorCriticLearner
-from muzero_tf.agents.actor_critic.networks import ActorCritic, distribution
+from muzero_tf.agents.actor_critic.networks import ActorCritic, Seen, distribution
 from muzero_tf.agents.actor_critic.rollout import Rollout
 from muzero_tf.agents.actor_critic.running_sums import RunningSums
 from muzero_tf.agents.ppo.config import PpoConfig
@@ -16,12 +16,13 @@ from muzero_tf.agents.ppo.self_play import advantages_by_player
 from muzero_tf.core.acting.history import History
 from muzero_tf.core.contract import Metrics
 from muzero_tf.core.learning.distillation import Distillation, next_observations
-from muzero_tf.core.learning.target_network import TargetUpdater
 from muzero_tf.core.learning.train_step import require_even_split
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.networks.weights import VariableSet
 from muzero_tf.replay.segment import Segment
+
+_FIRST_SEGMENTS = 3
 
 
 class Steps(NamedTuple):
@@ -72,9 +73,8 @@ class PpoLearner(ActorCriticLearner):
         if config.magnet_weight:
             with strategy.scope():
                 self.magnet = ActorCritic(config, spec, seeding.stream(seed, "init"))
-            self._variables["target"] = VariableSet(self.magnet.weights)
-            self._magnet_updater = TargetUpdater(self.magnet, self.networks, config.magnet_tau, 1)
-            self._magnet_outputs = self._compile(lambda seen: self.magnet.unroll(seen).policy)
+            self._variables["magnet"] = VariableSet(self.magnet.weights)
+            self._compiled_magnet = self._compile(self._move_magnet)
         self._optimize(groups)
         self._compiled_unroll = self._compile(lambda seen: self.networks.unroll(seen).values)
         self._compiled_targets = self._compile(self._targets)
@@ -105,8 +105,12 @@ class PpoLearner(ActorCriticLearner):
                 segment, pay, values, config.discount, config.gae_lambda
             )
         if config.magnet_weight:
-            self._magnet_updater.update_if_due(1)
-            magnet = self._magnet_outputs(rollout.seen)
+            # At first it follows closely, or a short run would ship weights that are nearly new.
+            segments = (
+                self._updates / config.epochs / max(segment.reward.size // config.batch_size, 1)
+            )
+            tau = max(config.magnet_tau, _FIRST_SEGMENTS / (_FIRST_SEGMENTS + segments))
+            magnet = self._compiled_magnet(rollout.seen, np.float32(tau))
         advantages, targets, explained = self._compiled_targets(rollout, bonus, by_player)
         self._segment_metrics["learner/explained_variance"] = explained
         seen = rollout.seen.history, rollout.seen.legal_actions
@@ -114,6 +118,13 @@ class PpoLearner(ActorCriticLearner):
         length, count = len(segment.reward), segment.reward.size
         flat = tf.nest.map_structure(lambda x: x[:, :length].reshape(count, *x.shape[2:]), by_step)
         self._enqueue(Steps(*flat)._replace(next_observation=after), config.batch_size)
+
+    def _move_magnet(self, seen: Seen, tau: tf.Tensor) -> tf.Tensor:
+        """Also gives it the newest normalisers. Returns its outputs."""
+        magnet, online = self.magnet, self.networks
+        ops.soft_update(magnet.trainable_weights, online.trainable_weights, tau)
+        ops.soft_update(magnet.non_trainable_weights, online.non_trainable_weights, 1.0)
+        return magnet.unroll(seen).policy
 
     def _bonus(self, segment: Segment, errors: np.ndarray) -> tuple[np.ndarray, Metrics]:
         """`[T, B]` errors over the deviation of their discounted sum, which ignores episodes."""
@@ -131,7 +142,9 @@ class PpoLearner(ActorCriticLearner):
         self.rnd.bonus_sums.update(sums)
         return self.rnd.bonus_sums.std()
 
-    def _targets(self, rollout: Rollout, bonus: tf.Tensor, by_player: Any) -> tuple[tf.Tensor, ...]:
+    def _targets(
+        self, rollout: Rollout, bonus: tf.Tensor, by_player: Any = ()
+    ) -> tuple[tf.Tensor, ...]:
         """Advantages `[B, T]`, value targets `[B, T, heads]`, and the explained variance.
 
         In a game for several, `by_player` has the `[T, B]` advantages of the reward.
@@ -172,6 +185,7 @@ class PpoLearner(ActorCriticLearner):
             logged["loss/policy"]
             + config.value_loss_weight * tf.reduce_sum(value_losses, axis=1)
             - self._entropy_weight(env_steps) * logged["learner/entropy"]
+            + config.kl_weight * logged["learner/kl"]
         )
         if config.magnet_weight:  # Magnetic mirror descent (Sokota et al., 2023).
             logged["learner/magnet_kl"] = policy.kl(distribution(self._spec, batch.magnet))

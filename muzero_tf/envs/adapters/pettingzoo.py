@@ -65,7 +65,7 @@ class AecAdapter(gymnasium.Env):
             game.step(None)
         observation, info = self._observe()
         info |= {"player_rewards": pay} if len(pay) > 1 else {}
-        return observation, rewards.get(mover, 0), terminated, over, info
+        return observation, pay[self._seats.index(mover)], terminated, over, info
 
     def awaited_observation(self) -> Any:
         """That of the player to move, or None before a reset and after the end."""

@@ -210,7 +210,7 @@ class Runner:
         return made
 
     def _publish(self) -> None:
-        self._published = self._learner.get_weights()
+        self._published = self._learner.exploring_weights()
         self._progress.published_at_update = self._progress.updates
 
     def _evaluate_and_check(self) -> str | None:

@@ -347,9 +347,39 @@ OTHER_AGENTS = [
     ),
 ]
 
+HIDDEN = [
+    Measurement(
+        "memory",
+        "Memory",
+        """The scores are means of 100 episodes through `load().act`, for seeds 0 to 2. `pump` has
+        wear behind a noisy reading, where one threshold scores 148.4 and a filter 153.8. `cartpole`
+        and `pendulum` lack their velocities. Those three get only a budget, and turn memory on by
+        themselves. `t_maze` counts right turns, 20 steps after the cue. The rest are easy tasks of
+        POPGym, where 1 is perfect, beside APPO with an LSTM of 64 and the same steps.""",
+        lines(
+            "benchmarks.hidden pump cartpole pendulum t_maze \\\n    "
+            "{repeat_previous,repeat_first,noisy_cartpole}{,_appo}"
+        ),
+        cores=1,
+    ),
+    Measurement(
+        "self_play",
+        "Mixed strategies and teams",
+        """PPO has no settings, and seeds 0 to 2. For `kuhn` and `leduc` the score is
+        exploitability, which OpenSpiel works out from `load().policy`. Uniform play has 0.458 and
+        2.374. For `kuhn_for_three` it is NashConv, where uniform play has 2.06. `biased_rps` is
+        rock, paper, scissors with unequal stakes, scored by the largest error of a probability.
+        `spread` is MPE's task for a team of three, with a budget, scored by its lead over random
+        play on the same 100 episodes.""",
+        lines("benchmarks.hidden kuhn leduc kuhn_for_three biased_rps spread"),
+        cores=1,
+    ),
+]
+
 PARTS = {
     "Speed": SPEED,
     "What lookahead learns": LOOKAHEAD,
     "What MuZero learns": MUZERO,
+    "What is hidden": HIDDEN,
     "The other agents": OTHER_AGENTS,
 }

@@ -26,7 +26,7 @@ _COMMON = (
     *("hidden_size", "learning_rate", "steps_per_update", "num_envs", "num_actors", "quiet"),
 )
 _NOTICE = (
-    "A task for one player takes --agent=lookahead, and a game for two --agent=muzero. "
+    "A task for one player takes --agent=lookahead, and a game --agent=muzero or ppo. "
     "A value is the flag's default. A note in brackets says where a new run takes another, from "
     "its recipe or from the environment; auto is worked out from the environment. "
     "--print_config shows the values that a command would use."

@@ -28,7 +28,7 @@ def described(environment: Environment) -> EnvSpec:
     declared = environment.env.metadata
     if spec.players > 2 and "players" not in declared and not any(0 in x.movers for x in games):
         raise UserError(f'{environment.name}: info["to_play"] must count the players from 0.')
-    totals = np.array([_returns(x, spec.players) for x in games if x.done] or [[0, 0]])
+    totals = np.array([_returns(x, spec.players) for x in games if x.done] or [np.zeros(2)])
     slack = 1e-6 * (1 + np.abs(totals).max())
     sums, is_one_team = totals.sum(axis=1), np.abs(totals).max() > 0 and not np.ptp(totals, 1).any()
     competitive = declared.get("zero_sum", np.ptp(sums) <= slack and not is_one_team)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from muzero_tf.config import knots
 from muzero_tf.config.options import option
@@ -19,7 +19,7 @@ _SCHEDULES = {
 class ActorCriticConfig(EnvAgentConfig):
     """The networks, the normalisers and the clipped surrogate."""
 
-    RECIPES = ("actor_critic_pixels", "scales")
+    RECIPES: ClassVar[tuple[str, ...]] = ("actor_critic_pixels", "scales")
 
     segment_steps: int = EnvAgentConfig.with_default("segment_steps", 32)
     eval_every_steps: int = EnvAgentConfig.with_default("eval_every_steps", 5_000)

@@ -51,8 +51,8 @@ class LookaheadLearner(ReplayLearner):
             parts = [self._part("critic", valuing), self._part("actor", [online.actor])]
             if online.world_model:
                 parts.append(self._part("world_model", [online.world_model], _MODEL_SPEED))
-            loss = Loss(config, spec, online, self.target)
-            loss = self._remembering(loss, online.memory, config.td_steps)
+            own = Loss(config, spec, online, self.target)
+            loss = self._remembering(own, online.memory, config.td_steps)
             self.train_step = TrainStep(
                 strategy, loss, parts, max_norm=config.max_grad_norm, after=self._after_update
             )

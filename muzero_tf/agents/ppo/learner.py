@@ -97,7 +97,8 @@ class PpoLearner(ActorCriticLearner):
                 return
             bonus, metrics = self._bonus(segment, errors)
             self._segment_metrics |= metrics
-        by_player, magnet = (), ()
+        by_player: Any = ()
+        magnet: Any = ()
         if self._spec.multiplayer:
             values = self._compiled_unroll(rollout.seen)[..., 0].T
             pay /= self._segment_metrics["learner/reward_scale"]

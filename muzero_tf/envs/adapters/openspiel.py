@@ -39,7 +39,8 @@ class OpenSpielEnv(gymnasium.Env):
         self.game = load_game(game)
         self._method, shape = _tensor_of(self.game)
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, shape)
-        self.action_space = gymnasium.spaces.Discrete(self.game.num_distinct_actions())
+        self._actions: int = self.game.num_distinct_actions()
+        self.action_space = gymnasium.spaces.Discrete(self._actions)
         self._players = self.game.num_players()
         self.metadata = {**self.metadata, "players": self._players}
 
@@ -71,7 +72,7 @@ class OpenSpielEnv(gymnasium.Env):
             state.apply_action(outcomes[bisect.bisect(sums, total * self.np_random.random())])
         player = mover if state.is_terminal() else state.current_player()
         tensor = np.array(getattr(state, self._method)(player), np.float32)
-        mask = np.zeros(self.action_space.n, bool)  # type: ignore[attr-defined]
+        mask = np.zeros(self._actions, bool)
         mask[state.legal_actions()] = True
         info = {"action_mask": mask} | ({"to_play": player} if self._players > 1 else {})
         return tensor.reshape(self.observation_space.shape), info  # type: ignore[arg-type]

@@ -33,6 +33,8 @@ def what_the_past_predicts(source: EnvSource, spec: EnvSpec, steps: int = STEPS[
         return ""
     episodes: list[Episode] = []
     with random_play.ignoring_failures(), Environment(source, spec) as environment:
+        if environment.env.metadata.get("fully_observed"):
+            return ""
         episodes += random_play.episodes(random_play.play(environment, steps, hold=_LONGEST_HOLD))
     if sum(len(x.actions) for x in episodes) < STEPS[0] / 2:
         return ""

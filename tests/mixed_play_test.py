@@ -92,3 +92,7 @@ def test_a_team_that_moves_at_once_learns_on_ray(tmp_path):
     flags = BRIEF | dict(env="tests.secret_games:Chorus", learning_rate=0.01, num_actors=1)
     run = muzero_tf.fit(**flags, max_env_steps=8000, baseline="random", run_dir=tmp_path)
     assert run.final_return > 5 and run.baseline["difference"] > 3  # The most is 17 / 3.
+    agent = muzero_tf.load(run)
+    assert "wins" not in agent.evaluate(episodes=3, opponent="random")
+    with pytest.raises(UserError, match="simultaneous"):
+        agent.evaluate(record=str(tmp_path / "logs"))

@@ -21,7 +21,10 @@ from tests import habits, runs
 
 
 class Recall(gymnasium.Env):
-    """Only the first of four observations shows which action pays at the third."""
+    """Only the first of four observations shows which action pays at the third.
+
+    The fourth shows it again.
+    """
 
     metadata = {"fully_observed": True}  # noqa: RUF012
     observation_space, action_space = spaces.Box(-1, 4, (2,)), spaces.Discrete(2)
@@ -108,9 +111,10 @@ def test_acting_planning_and_forecasts_carry_the_cue(trained):
         first, second, third = first_steps(cue)
         agent.act(first)
         # The cue must pass through one imagined step.
-        assert agent.predict(second, [0, cue]).rewards[1] > 0.7
-        assert agent.predict(second, [0, 1 - cue]).rewards[1] < 0.3
+        assert agent.predict(second, [0, cue]).mean[1][1] == pytest.approx(2 * cue - 1, abs=0.3)
         agent.act(second)
+        with pytest.raises(muzero_tf.UserError, match="memory"):
+            agent.memory = [1, 2]
         assert agent.plan(third).action == agent.policy(third).argmax() == agent.act(third) == cue
     by_step = zip(first_steps(0), first_steps(1), strict=True)
     assert [agent.act_batch(list(rows)) for rows in by_step][-1].tolist() == [0, 1]

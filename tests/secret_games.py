@@ -58,6 +58,15 @@ class Relay(gymnasium.Env):
         return self.mover, own, self.mover == 0, False, info
 
 
+class FromOne(Relay):
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=seed)[0], {"to_play": 1}
+
+    def step(self, action):
+        *outcome, _ = super().step(action)
+        return *outcome, {"to_play": self.mover + 1}
+
+
 class Chorus(pettingzoo.ParallelEnv):
     """All are paid for each singer who holds the note. The last one leaves after the first bar."""
 

@@ -349,7 +349,7 @@ OTHER_AGENTS = [
 
 HIDDEN = [
     Measurement(
-        "memory",
+        "gru",
         "Memory",
         """The scores are means of 100 episodes through `load().act`, for seeds 0 to 2. `pump` has
         wear behind a noisy reading, where one threshold scores 148.4 and a filter 153.8. `cartpole`

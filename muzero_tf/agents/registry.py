@@ -46,6 +46,8 @@ def make_agent(config: AgentConfig, spec: EnvSpec | None = None) -> Any:
 
 def choose(spec: EnvSpec, given: Mapping[str, Any]) -> tuple[str, str]:
     """What `--agent=auto` stands for beside these flags, and the reason."""
+    if spec.multiplayer and given.get("memory") is True:
+        raise UserError("--memory does not work with games: a player is shown only its own turns.")
     if spec.unsearchable:
         return "ppo", spec.unsearchable
     if spec.multiplayer:

@@ -7,13 +7,12 @@ from muzero_tf.agents import registry
 from muzero_tf.checkup.config import CheckConfig
 from muzero_tf.checkup.planning import planning_findings
 from muzero_tf.core.config import EnvAgentConfig
-from muzero_tf.envs import random_play
 from muzero_tf.envs import source as env_source
 from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.probes import hidden_state, sharing, units
 from muzero_tf.envs.probes.finding import Finding
 from muzero_tf.envs.probes.findings import findings
-from muzero_tf.envs.probes.trial import play
+from muzero_tf.envs.probes.trial import Trial, noting_failure, play
 from muzero_tf.envs.spec import EnvSpec
 from muzero_tf.errors import UserError
 from muzero_tf.training.setup.settings import Settings
@@ -27,9 +26,12 @@ def check(config: CheckConfig) -> dict[str, Any]:
     source = dataclasses.replace(
         source, action_repeat=config.action_repeat, max_episode_steps=config.max_episode_steps
     )
-    with random_play.ignoring_failures():  # The trial meets any failure, and notes it.
+    with noting_failure(discovery := Trial()):
         spec = units.found_by_play(source, discover_spec(source))
     trial = play(source, config.steps, config.seconds, config.seed, spec)
+    trial.failures = trial.failures or discovery.failures
+    if trial.spec and trial.spec.multiplayer and not spec:  # Its players were not all counted.
+        trial.spec = None
     found = list(findings(trial))
     if trial.spec and trial.steps and not trial.failures:
         if reason := sharing.why_only_one_copy(source, trial.spec):
@@ -40,7 +42,7 @@ def check(config: CheckConfig) -> dict[str, Any]:
                 "lookahead and muzero will take --memory. Give another agent --history."
             )
             found.append(Finding("ok", "hidden state", message))
-        found += planning_findings(source, trial.spec)
+        found += () if trial.spec.unsearchable else planning_findings(source, trial.spec)
     return {
         "env": source.name,
         "spaces": trial.spec and str(trial.spec),

@@ -164,7 +164,7 @@ def evaluation_lines(result: Mapping[str, Any]) -> str:
             "Exploitability {exploitability:.4g} and NashConv {nash_conv:.4g}, where 0 is an "
             "equilibrium.".format_map(result)
         )
-    if "opponent" in result:
+    if "wins" in result:
         low, high = result["interval"]
         record = "{wins} wins, {draws} draws, {losses} losses".format_map
         lines += [

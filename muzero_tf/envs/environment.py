@@ -311,7 +311,10 @@ class Environment:
         if self._is_discovering and spec.players < len(pay):
             self.spec = spec = dataclasses.replace(spec, players=len(pay))
         if len(pay) != spec.players:
-            raise UserError(f'info["player_rewards"] must list {spec.players} numbers: {given!r}')
+            raise UserError(
+                f'info["player_rewards"] must be a list with a number for each player, not {given}.'
+                f' There seem to be {spec.players} or more, since info["to_play"] counts from 0'
+            )
         if abs(pay[mover] - reward) > 1e-6 * (1 + abs(reward)):
             raise UserError(f'the reward, {reward}, must be the mover\'s in info["player_rewards"]')
         if not (spec.unsearchable or self._is_discovering) and abs(sum(pay)) > 1e-6 * (

@@ -16,7 +16,7 @@ from muzero_tf.envs.environment import mask_in
 from muzero_tf.envs.limits import Limits
 from muzero_tf.envs.limits import read as read_limits
 from muzero_tf.envs.logs import datasets
-from muzero_tf.envs.spaces import Observation, stacked
+from muzero_tf.envs.spaces import Observation, read_array, stacked
 from muzero_tf.errors import UserError
 from muzero_tf.inference.acting.novelty import Novelty
 from muzero_tf.inference.config import EvaluateConfig, ExportConfig
@@ -126,8 +126,16 @@ class SavedAgent(_Saved):
         return self._memory
 
     @memory.setter
-    def memory(self, memory: tuple[np.ndarray, ...]) -> None:
-        self._memory = memory
+    def memory(self, given: Any) -> None:
+        blank = self._policy.initial_memory(1)
+        if given is None or ((is_list := isinstance(given, list | tuple)) and not given):
+            given = blank
+        elif not (is_list and len(given) == len(blank)):
+            raise UserError("memory must be one that this agent gave earlier, or be left out.")
+        self._memory = tuple(
+            read_array(given, (i,), x.shape, "memory", np.float32).astype(x.dtype) if x.size else x
+            for i, x in enumerate(blank)
+        )
 
     def reset(self, rows: Any = None, *, seed: int | None = None) -> None:
         """Forgets past observations. Call it at the start of each episode.

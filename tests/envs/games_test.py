@@ -8,12 +8,16 @@ import pytest
 from pettingzoo.classic import rps_v2
 
 from muzero_tf import UserError
+from muzero_tf.agents import registry
+from muzero_tf.checkup import report
+from muzero_tf.checkup.config import CheckConfig
 from muzero_tf.envs import source
 from muzero_tf.envs.adapters import openspiel
 from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.opponents import exploitability
 from muzero_tf.training import launch
+from muzero_tf.training.setup import inputs
 from tests import secret_games
 
 
@@ -61,11 +65,33 @@ def test_a_game_goes_on_without_a_player_who_has_left():
 def test_pay_that_contradicts_the_spec_is_named():
     found = source.find(secret_games.Relay)
     spec = discover_spec(found)
-    for changes, message in [(dict(players=2), "2 numbers"), (dict(unsearchable=""), "zero_sum")]:
+    for changes, message in [(dict(players=2), "each player"), (dict(unsearchable=""), "zero_sum")]:
         game = Environment(found, dataclasses.replace(spec, **changes))
         game.reset(0)
         with pytest.raises(UserError, match=message):
             game.step(1)
+
+
+def test_check_refuses_players_that_count_from_one():
+    found = report.check(CheckConfig(env="tests.secret_games:FromOne", steps=200))
+    errors = [x["message"] for x in found["findings"] if x["level"] == "error"]
+    assert "from 0" in errors[0] and not found["agents"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (dict(memory=True), "does not work with games"),
+        (dict(dataset="logs"), "hidden information"),
+    ],
+)
+def test_flags_that_no_agent_takes_here_say_why(flags, message):
+    given = dict(env="tests.secret_games:Declared")
+    with pytest.raises(UserError, match=message):
+        spec = inputs.for_new_run(
+            given | flags, {"dataset": object()} if "dataset" in flags else {}
+        )
+        registry.choose(spec.spec, flags)
 
 
 def test_a_simultaneous_state_looks_as_it_does_in_training_whatever_the_others_chose():

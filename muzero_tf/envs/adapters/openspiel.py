@@ -187,7 +187,7 @@ def player_to_move(state: Any, game: str, asked: Any = None) -> int:
     seats = range(state.num_players())
     movers = seats if state.is_simultaneous_node() else [state.current_player()]
     if (player := movers[0] if asked is None and len(movers) == 1 else asked) not in movers:
-        raise UserError(f"Say whose move this is, as player= one of {list(movers)}.")
+        raise UserError(f"player= must be one of those who move here, {list(movers)}, not {asked}.")
     return int(player)
 
 

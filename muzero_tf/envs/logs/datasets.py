@@ -77,3 +77,9 @@ def arranged(logs: Logs, flags: Columns, spec: EnvSpec) -> Dataset:
     if isinstance(logs, Table):
         return cutting.cut(logs, columns.find(logs, flags, spec), spec)
     return logs
+
+
+def require_learnable(flag: str, spec: EnvSpec) -> None:
+    """Logs hold one reward a step, and PPO learns only from its own play."""
+    if spec.unsearchable:
+        raise UserError(f"--{flag} is for games that MuZero can play. Here {spec.unsearchable}.")

@@ -66,7 +66,7 @@ def play(
 ) -> Trial:
     """Plays until either budget ends. A failure is noted, and the next episode is tried."""
     trial, rng = Trial(), seeding.stream(seed, "check")
-    with _noting_failure(trial), Environment(source, spec) as environment:
+    with noting_failure(trial), Environment(source, spec) as environment:
         trial.spec = environment.spec
         trial.spaces = by_path(environment.env.observation_space)
         trial.time_limit = source.max_episode_steps or declared_limit(environment.env)
@@ -74,7 +74,7 @@ def play(
         deadline = time.monotonic() + seconds
         seeds = (seeding.draw_seed(rng) for _ in itertools.count())
         for _ in range(_MOST_FAILURES):
-            with _noting_failure(trial):
+            with noting_failure(trial):
                 if (left := deadline - time.monotonic()) > 0:
                     _record(
                         trial, random_play.play(environment, steps - trial.steps, left, seeds, rng)
@@ -120,7 +120,8 @@ def _try_seeds(
 
 
 @contextlib.contextmanager
-def _noting_failure(trial: Trial) -> Iterator[None]:
+def noting_failure(trial: Trial) -> Iterator[None]:
+    """Keeps what would have ended a run in `trial.failures`."""
     try:
         yield
     except UserError as error:

@@ -16,7 +16,7 @@ from muzero_tf.envs import info_metrics
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.hangs import watchdog
 from muzero_tf.envs.hangs.limits import Limits
-from muzero_tf.envs.logs import minari_files
+from muzero_tf.envs.logs import datasets, minari_files
 from muzero_tf.envs.logs.tables import writing
 from muzero_tf.envs.opponents import matches, players
 from muzero_tf.envs.probes import sharing
@@ -100,6 +100,7 @@ def _play(
     home = Path.cwd()  # The flags' paths are relative to it, and an environment may leave it.
     recording, as_table = None, writing.is_table(config.record)
     if config.record:
+        datasets.require_learnable("record", snapshot.spec)
         recording = (
             writing.new_file(config.record, snapshot.spec)
             if as_table
@@ -172,7 +173,7 @@ def _play(
     details |= {"info": _summed_up(metrics, evaluation.figures)} if metrics else {}
     if opponent is not None:
         details |= {"opponent": name, "opening_moves": opening}
-        details |= matches.tally(evaluation.returns, spec.players)
+        details |= matches.tally(evaluation.returns, spec.players) if spec.competitive else {}
     if (gain := evaluation.exploitability) is not None:
         details |= {"exploitability": gain, "nash_conv": gain * spec.players}
     return evaluation.returns, details

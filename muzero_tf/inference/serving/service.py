@@ -4,11 +4,8 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from muzero_tf.envs import entries
 from muzero_tf.envs.limits import read as read_limits
-from muzero_tf.envs.spaces import read_array
 from muzero_tf.errors import UserError
 from muzero_tf.inference.saved_agent import SavedAgent
 from muzero_tf.inference.serving import schemas
@@ -42,9 +39,8 @@ class Service:
                 "This agent needs a simulator or a game's state, which no request can carry. "
                 + ("Use `export`." if spec.game else "Serve its policy: --num_simulations=0.")
             )
-        self._agent, self._blank = SavedAgent(snapshot), snapshot.policy.initial_memory(1)
-        self._has_novelty = snapshot.has_forecasts
-        self._remembers = any(x.size for x in self._blank)
+        self._agent, self._has_novelty = SavedAgent(snapshot), snapshot.has_forecasts
+        self._remembers = any(x.size for x in self._agent.memory)
         seen, action = schemas.of_observation(spec), schemas.of_action(spec)
         past = {"memory": {"type": "array", "items": {}, "description": "The last answer's."}}
         bit = {"type": "integer", "minimum": 0, "maximum": 1}
@@ -109,7 +105,7 @@ class Service:
             raise UserError(f"{min(unknown)[:80]!r} is no field. They are {', '.join(fields)}.")
         if missing := [x for x in route.request["required"] if body.get(x) is None]:
             raise UserError(f"{missing[0]} is missing.")
-        self._agent.memory = self._memory(body.get("memory"))
+        self._agent.memory = body.get("memory")
         seen = body["observation"]
         if not self._spec.from_columns:
             seen = schemas.rekeyed(seen, [leaf.path for leaf in self._spec.leaves])
@@ -140,13 +136,3 @@ class Service:
             except UserError as error:
                 raise UserError(f"{field}: {error}") from None
         return method(body["observation"], legal, limits=limits)
-
-    def _memory(self, given: Any) -> tuple[np.ndarray, ...]:
-        if given is None or given == []:
-            return self._blank
-        if not (self._remembers and isinstance(given, list) and len(given) == len(self._blank)):
-            raise UserError("memory must be that of the last answer, or be left out.")
-        return tuple(
-            read_array(given, (i,), x.shape, "memory", np.float32).astype(x.dtype) if x.size else x
-            for i, x in enumerate(self._blank)
-        )

@@ -107,6 +107,7 @@ def for_new_run(given: Mapping[str, Any], passed: Passed, trusted: bool = True) 
     if source and own_spaces:
         declared_spaces.require_same_units(own_spaces, spaces, run.env)
     spec = discover_spec(playable) if playable else datasets.spec_of(logs, columns, spaces, run.env)
+    datasets.require_learnable("dataset", spec)
     dataset = datasets.arranged(logs, columns, spec)
     try:
         logged = dataset.encoded(spec, (spaces or own_spaces or [None])[0])

@@ -208,7 +208,7 @@ class MuZeroConfig(PaperConfig):
 
     @classmethod
     def choose_recipe(cls, spec: EnvSpec, given: Mapping[str, Any]) -> tuple[str, str]:
-        players = "it is a game for two" if spec.multiplayer else "there is one player"
+        players = "it is a game" if spec.multiplayer else "there is one player"
         if given.get("model", cls.model) == "simulator":
             name = "simulator_game" if spec.multiplayer else "simulator"
             return name, f"the simulator is the model, and {players}"

@@ -135,7 +135,7 @@ def test_actions_with_several_entries_find_each_cue_s_target(agent, kind, tmp_pa
         (dict(agent="ppo", env="CartPole-v1", td_steps=3), "does not use --td_steps"),
         *[
             (dict(agent=agent, env="examples.take_away:TakeAway"), "Use --agent=muzero")
-            for agent in ("lookahead", "dqn", "ppo", "appo")
+            for agent in ("lookahead", "dqn", "appo")
         ],
     ],
 )

@@ -90,7 +90,7 @@ class TinyLearner(contract.Learner):
         self._replay.add(segment)
 
     def update(self, env_steps):
-        ids, weights = self._replay.sample(self._config.batch_size, self._rng)
+        ids, weights, _ = self._replay.sample(self._config.batch_size, self._rng)
         slots, columns = self._replay.follow(ids, 1)[0], self._replay.table.columns
         before, after = (features(self._replay.observe(x, 0)[0]) for x in slots)
         action, reward, ended = (columns[x][slots[0]] for x in ("action", "reward", "terminated"))

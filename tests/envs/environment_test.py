@@ -51,7 +51,7 @@ def test_cartpole_plays_as_it_does_in_gymnasium():
         step = environment.step(1)
         observation, reward, terminated, truncated, _ = plain.step(1)
         np.testing.assert_equal(
-            step, ((observation,), [True, True], 0, reward, terminated, truncated, ())
+            step, ((observation,), [True, True], 0, reward, terminated, truncated, (), ())
         )
 
 
@@ -156,8 +156,8 @@ def test_the_player_to_move_is_read():
     assert [step.to_play for step in play(env, steps=2)] == [1, 1, 0]
 
 
-def test_a_player_must_be_zero_or_one():
-    with pytest.raises(UserError, match="must be 0 or 1, not -1"):
+def test_a_player_must_have_a_seat():
+    with pytest.raises(UserError, match="must be from 0 to 1, not -1"):
         play(Scripted(Turn(info={"to_play": 1}), Turn(info={"to_play": -1})))
 
 

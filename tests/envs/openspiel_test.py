@@ -61,10 +61,6 @@ def test_openings_vary_repeat_from_their_seed_and_leave_the_game_live():
 @pytest.mark.parametrize(
     ("game", "reason"),
     [
-        ("kuhn_poker", "hidden information"),
-        ("matrix_rps", "do not take turns"),
-        ("pig(players=3)", "3 players"),
-        ("tiny_hanabi", "not zero-sum"),
         ("crossword", "no observation tensor"),
         ("connect4", "nearest are: connect_four"),
         ("connect_four(row=5)", "Unknown parameter 'row'"),

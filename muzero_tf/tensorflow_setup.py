@@ -58,9 +58,9 @@ def start(*, searches: bool = True, one_thread: bool = False) -> None:
         os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
     given = os.environ.get("XLA_FLAGS", "").strip()
     # On 2.20, convolutions in a fused loop are ten times slower.
-    is_recent = tuple(map(int, (tensorflow_version() or "0").split(".")[:2])) >= (2, 22)
+    wanted = UNSPLIT, *[FUSED_LOOPS] * is_recent()
     if (searches or not _owns_process) and given[:1] in "-":  # Otherwise it is a file's name.
-        own = [x for x in (UNSPLIT, *[FUSED_LOOPS] * is_recent) if x.split("=")[0] not in given]
+        own = [x for x in wanted if x.split("=")[0] not in given]
         os.environ["XLA_FLAGS"] = " ".join([given, *own]).strip()
     is_first = "tensorflow" not in sys.modules
     hidden = [name for name in _UNUSED_BY_AGENTS if _owns_process and name not in sys.modules]
@@ -76,6 +76,11 @@ def start(*, searches: bool = True, one_thread: bool = False) -> None:
             del sys.modules[name]
     if (backend := keras.config.backend()) != "tensorflow":
         raise UserError(f"Keras was imported with {backend}. Set KERAS_BACKEND=tensorflow.")
+
+
+def is_recent() -> bool:
+    """Whether TensorFlow is one whose code for a CPU this package was tuned with."""
+    return tuple(map(int, (tensorflow_version() or "0").split(".")[:2])) >= (2, 22)
 
 
 def tensorflow_version() -> str | None:

@@ -5,6 +5,8 @@ import enum
 import keras
 import tensorflow as tf
 
+from muzero_tf.compat import products
+
 _MOMENTUM = 0.9
 
 
@@ -37,4 +39,4 @@ class BatchNormalization(keras.Layer):
         if statistics is Statistics.TRACKED_BATCH:
             for average, new in ((self.running_mean, mean), (self.running_variance, variance)):
                 average.assign(_MOMENTUM * average + (1 - _MOMENTUM) * new)
-        return (x - mean) * (tf.math.rsqrt(variance + 1e-5) * self.scale) + self.shift
+        return products.scaled(x - mean, tf.math.rsqrt(variance + 1e-5) * self.scale) + self.shift

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf import seeding
+from muzero_tf.compat import products
 
 _TUNING_SPEED = 5.0  # As a multiple of the rate at which a weight moves.
 
@@ -24,11 +25,21 @@ def precision(mixed: bool) -> Iterator[None]:
         keras.config.set_dtype_policy(previous)
 
 
+class Dense(keras.layers.Dense):
+    """Keras's, with a product that is faster in training."""
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        """`[..., inputs]` to `[..., units]`."""
+        if inputs.shape.rank != 2:
+            return super().call(inputs)
+        return products.matmul(inputs, self.kernel) + self.bias
+
+
 def linear(units: int, kernel_size: int, rng: np.random.Generator, name: str) -> keras.Layer:
     """A dense layer if `kernel_size` is 1, else a convolution that keeps the grid's size."""
     initializer = keras.initializers.GlorotUniform(seeding.draw_seed(rng))
     if kernel_size == 1:
-        return keras.layers.Dense(units, kernel_initializer=initializer, name=name)
+        return Dense(units, kernel_initializer=initializer, name=name)
     return keras.layers.Conv2D(
         units, kernel_size, padding="same", kernel_initializer=initializer, name=name
     )
@@ -39,7 +50,7 @@ def output(units: int, name: str) -> keras.Layer:
 
     It computes in float32 under mixed precision too.
     """
-    return keras.layers.Dense(units, kernel_initializer="zeros", dtype="float32", name=name)
+    return Dense(units, kernel_initializer="zeros", dtype="float32", name=name)
 
 
 def normalize(x: tf.Tensor) -> tf.Tensor:

@@ -102,10 +102,11 @@ class Distribution:
         below = tf.clip_by_value(tf.cast(place, tf.int32), 0, bins - 2)
         share = (moved - tf.gather(points, below)) / tf.gather(np.diff(points), below)
         below += bins * tf.range(size)[:, None]
-        shares = tf.math.unsorted_segment_sum(
-            [odds * (1 - share), odds * share], [below, below + 1], size * bins
+        lower, upper = (
+            tf.reshape(tf.math.unsorted_segment_sum(odds * x, below, size * bins), [size, bins])
+            for x in (1 - share, share)
         )
-        return tf.reshape(shares, [size, bins])
+        return lower + tf.pad(upper[:, :-1], [[0, 0], [1, 0]])
 
     def loss(
         self, outputs: tf.Tensor, target: tf.Tensor, error_size: tf.Tensor

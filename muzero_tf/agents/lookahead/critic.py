@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from muzero_tf import seeding
 from muzero_tf.agents.lookahead.config import LookaheadConfig
+from muzero_tf.compat.products import matmul
 from muzero_tf.networks import layers
 from muzero_tf.networks.batch_normalization import BatchNormalization, Statistics
 from muzero_tf.networks.custom_layers import CustomTorso
@@ -51,13 +52,14 @@ class QNetwork(keras.Layer):
             return self.outputs(hidden), hidden
         first, second = self.kernels
         if count == 1:
-            x = tf.concat([state, flat], axis=1) @ first
+            x = matmul(tf.concat([state, flat], axis=1), first)
         else:  # The state's share is the same for all its actions.
             of_state, of_action = tf.split(first, [state.shape[1], flat.shape[1]])
             x = tf.reshape(flat @ of_action, [-1, count, first.shape[1]])
-            x = tf.reshape(x + (state @ of_state)[:, None], [-1, first.shape[1]])
+            x = tf.reshape(x + matmul(state, of_state)[:, None], [-1, first.shape[1]])
         hidden = self._activated(0, x, statistics)
-        return self.outputs(self._activated(1, hidden @ second, statistics)[kept]), hidden[kept]
+        last = self._activated(1, matmul(hidden, second), statistics)
+        return self.outputs(last[kept]), hidden[kept]
 
     def normalize_weights(self) -> None:
         """After an update. It changes nothing that batch normalisation lets through."""

@@ -5,14 +5,16 @@ import shutil
 import subprocess
 import sys
 
-from benchmarks.speed import agents, replay, searches, stages, startup, train_step
+from benchmarks.speed import agents, products, replay, searches, stages, startup
 
 PARTS = {
     "mctx": searches.against_mctx,
+    "short": searches.short_searches,
     "overhead": searches.tree_overhead,
     "long": searches.long_searches,
     "replay": replay.large_replay,
-    "train_step": train_step.against_products,
+    "train_step": products.update,
+    "planner": products.plan,
     "throughput": agents.throughput,
     "cartpole": agents.time_to_score,
     "first_action": startup.first_action,
@@ -25,7 +27,7 @@ parser.add_argument("--peer_python", default=".venv-peers/bin/python")
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - PARTS.keys():
     sys.exit(f"There is no part {unknown.pop()}. The parts are: {', '.join(PARTS)}.")
-if {"mctx", "throughput", "cartpole"} & set(arguments.parts or PARTS):
+if {"mctx", "short", "throughput", "cartpole"} & set(arguments.parts or PARTS):
     python = arguments.peer_python
     probe = [python, "-c", "import mctx, stable_baselines3"]
     if not shutil.which(python) or subprocess.run(probe, capture_output=True).returncode:

@@ -1,5 +1,7 @@
 """This package's side of the search timings."""
 
+import sys
+
 import numpy as np
 
 import muzero_tf
@@ -9,8 +11,10 @@ from muzero_tf.agents import registry
 from muzero_tf.training.launch import new_run
 from muzero_tf.training.setup.request import read_config
 
-tensorflow_setup.take_over_process()
-tensorflow_setup.start()
+IS_PLAIN = "--plain" in sys.argv  # As in a user's own program, which has none of our settings.
+if not IS_PLAIN:
+    tensorflow_setup.take_over_process()
+    tensorflow_setup.start()
 
 import tensorflow as tf  # noqa: E402
 
@@ -36,7 +40,6 @@ def prepare(rule, batch, simulations, actions=None, hidden=None, preset=None):
         start = (0, state, tf.zeros(batch, tf.int32), tf.zeros(batch))
         return tf.while_loop(lambda i, *_: i < simulations, step, start)[2:]
 
-    @Compiled  # As an agent calls its search: from NumPy arrays to NumPy arrays.
     def act(seed, state, logits, value):
         if rule == "none":
             return chain(state)
@@ -49,7 +52,12 @@ def prepare(rule, batch, simulations, actions=None, hidden=None, preset=None):
         return result.action, result.action_weights
 
     seed = np.zeros(2, np.int32)
-    return lambda: act(seed, *root)
+    if IS_PLAIN:
+        function = tf.function(act, jit_compile=True)
+        tensors = [tf.constant(x) for x in (seed, *root)]
+        return lambda: function(*tensors)[0].numpy()
+    compiled = Compiled(act)  # As an agent calls its search: from NumPy arrays to NumPy arrays.
+    return lambda: compiled(seed, *root)
 
 
 def _mlp(batch, actions, hidden):

@@ -16,6 +16,7 @@ from muzero_tf import tensorflow_setup
 KEYS = ("batch", "actions", "simulations", "hidden")
 RANGES = ((1, 256), (2, 64), (8, 800), (32, 128))
 SHAPES, SEED = 8, 0
+SHORT = ((8, 3, 32, 64), (8, 4, 64, 64), (24, 4, 48, 64), (50, 3, 32, 64), (50, 4, 64, 64))
 RULES = ("puct", "gumbel")
 ROUNDS = 5
 # What this package sets for itself. The peer gets none, the first or both, whichever is fastest.
@@ -35,11 +36,11 @@ def grid():
 
 
 @contextlib.contextmanager
-def server(python=sys.executable, module="benchmarks.speed.own_search", xla_flags=""):
+def server(python=sys.executable, module="benchmarks.speed.own_search", xla_flags="", *arguments):
     """A function from a task to its timer and the seconds that tracing and compiling it took."""
     env = os.environ | {"XLA_FLAGS": xla_flags}
     pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env)
-    with subprocess.Popen([python, "-m", module], **pipes) as process:
+    with subprocess.Popen([python, "-m", module, *arguments], **pipes) as process:
 
         def ask(task):
             print(json.dumps(task), file=process.stdin, flush=True)
@@ -74,6 +75,19 @@ def against_mctx(peer_python):
                 row(rule, str(point)[1:-1], *rates, spread(by_point[-1]), *firsts)
             means = [statistics.geometric_mean(each) for each in zip(*by_point, strict=True)]
             row(rule, "geometric mean", "", "", spread(means), "", "")
+
+
+def short_searches(peer_python):
+    """Each side is in a compiled function of the user's own, and neither has any XLA setting."""
+    heading(", ".join(KEYS), "A search, ms", "mctx's", "Ratio")
+    with (
+        server(sys.executable, "benchmarks.speed.own_search", "", "--plain") as ours,
+        server(peer_python, "benchmarks.peers.mctx_search") as peer,
+    ):
+        for point in SHORT:
+            task = dict(zip(KEYS, point, strict=True), rule="gumbel")
+            own, other = in_turn(ROUNDS, ours(**task)[0], peer(**task)[0])
+            row(str(point)[1:-1], spread(own, 1e3), spread(other, 1e3), spread(ratios(other, own)))
 
 
 def tree_overhead(_):

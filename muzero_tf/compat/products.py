@@ -53,7 +53,9 @@ def _product(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
 
     def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         upstream = tf.cast(upstream, dtype)
-        return times(x=upstream, y=kernel, adj_y=True), times(x=_stored(tf.transpose(x)), y=upstream)
+        return times(x=upstream, y=kernel, adj_y=True), times(
+            x=_stored(tf.transpose(x)), y=upstream
+        )
 
     return times(x=x, y=kernel), gradients
 

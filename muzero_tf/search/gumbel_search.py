@@ -68,7 +68,8 @@ def gumbel(
         policy = tf.nn.softmax(improved_logits(node))
         return best_action(policy - node.visits / (1 + node.total_visits))
 
-    node = simulate(root, model_step, Rule(at_root, below_root), num_simulations, max_depth)
+    rule = Rule(at_root, below_root, at_new_node=lambda node, _: best_action(node.logits))
+    node = simulate(root, model_step, rule, num_simulations, max_depth)
     logits = improved_logits(node)
     return summarize(node, best_action(g + logits, node.most_visited), tf.nn.softmax(logits))
 

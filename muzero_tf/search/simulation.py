@@ -28,11 +28,13 @@ class Rule(NamedTuple):
     Attributes:
         at_root: Chooses at the root, given the number of the simulation, from 0.
         below_root: Chooses at any other node.
+        at_new_node: What `below_root` would choose where nothing is visited, if that is cheaper.
         reads_bounds: Whether the choices depend on the tree's bounds. If not, those are not kept.
     """
 
     at_root: Callable[[Node, Bounds, tf.Tensor], tf.Tensor]
     below_root: Callable[[Node, Bounds], tf.Tensor]
+    at_new_node: Callable[[Node, Bounds], tf.Tensor] | None = None
     reads_bounds: bool = False
 
 
@@ -93,7 +95,7 @@ def simulate(
         if not rule.reads_bounds:
             unvisited = tf.zeros_like(leaf.prior)
             fresh = Node(leaf.value[:, None], leaf.logits, leaf.prior, unvisited, unvisited)
-            link += rule.below_root(fresh, bounds)
+            link += (rule.at_new_node or rule.below_root)(fresh, bounds)
         if max_depth is not None:
             # A node at the limit is left unlinked, so its edge is expanded anew on each visit.
             link = tf.where(leaf.depth < max_depth, link, edge)

@@ -138,3 +138,27 @@ def test_an_edge_keeps_few_outcomes_and_still_averages_every_reward():
     assert trees.forest.size <= 1 + 2 * (1 + ACTIONS * 4)
     means = model.tables["reward"].mean(2)[range(2), result.action]
     assert result.q_values[range(2), result.action] == pytest.approx(means, abs=0.15)
+
+
+def test_waves_share_calls_and_keep_the_counts_and_the_means():
+    model, states = random_tables(), np.arange(6)
+    single = Search(model, 8).run(model.roots(states), greedy(), 300)
+    model.calls, trees = 0, Search(model, 8)
+    result = trees.run(model.roots(states), greedy(), 300, in_waves=True)
+    assert model.calls < 100 and result.visit_counts.sum(1).tolist() == [300] * 6
+    assert np.mean(result.action == single.action) > 0.8
+    forest, nodes = trees.forest, np.arange(7, trees.forest.size)
+    assert len(nodes) == 6 * 300
+    edges, visits = (forest.parent[nodes], forest.via[nodes]), forest.visits[nodes]
+    np.testing.assert_array_equal(forest.visits[edges], 1 + visits.sum(1))
+    mean = (forest.value[nodes] + (visits * forest.q[nodes]).sum(1)) / forest.visits[edges]
+    wanted = forest.reward[nodes] + forest.discount[nodes] * mean
+    np.testing.assert_allclose(forest.q[edges], wanted, atol=1e-6)
+    alone = Search(model, 8).run(model.roots(states[4:5]), greedy(), 300, in_waves=True)
+    np.testing.assert_array_equal(alone.visit_counts[0], result.visit_counts[4])
+
+
+def test_a_tree_with_chance_is_searched_one_simulation_at_a_time():
+    model, states = random_tables(outcomes=2), np.arange(3)
+    first, second = (Search(model, 8).run(model.roots(states), greedy(), 60, x) for x in (0, 1))
+    np.testing.assert_array_equal(first.q_values, second.q_values)

@@ -92,11 +92,27 @@ class Puct:
             action = best(np.log(np.where(allowed, visits, 1)) + noise, allowed)
         return action, visits / visits.sum(1, keepdims=True)
 
+    def spread(self, nodes: Nodes, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each node's action after so many lost visits, and how many of those took that action."""
+        q, bonus = self._terms(nodes, softmax(nodes.logits))
+        q = np.where(nodes.logits > -np.inf, q, -np.inf)[..., None]
+        lost = np.arange(ranks.max() + 1)
+        visits = nodes.visits[..., None] + lost  # [N, A, lost]
+        scores = q - np.maximum(q, 0) * lost / np.maximum(visits, 1)
+        scores += bonus[..., None] / (1 + visits)
+        order = np.argsort(-scores.reshape(len(ranks), -1), kind="stable")
+        return np.divmod(order[np.arange(len(ranks)), ranks], len(lost))
+
     def _select(self, nodes: Nodes, prior: np.ndarray) -> np.ndarray:
+        q, bonus = self._terms(nodes, prior)
+        scores = q + bonus / (1 + nodes.visits)
+        return best(scores + self._tie_break[nodes.tree], nodes.logits > -np.inf)
+
+    def _terms(self, nodes: Nodes, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`[N, A]` each: the normalised Q, and the bonus of an action with no visit."""
         n = 1 + nodes.visits.sum(1, keepdims=True)
         weight = np.sqrt(n) * (self.pb_c_init + np.log((n + self.pb_c_base + 1) / self.pb_c_base))
-        scores = self._normalized_q(nodes, n) + prior * weight / (1 + nodes.visits)
-        return best(scores + self._tie_break[nodes.tree], nodes.logits > -np.inf)
+        return self._normalized_q(nodes, n), prior * weight
 
     def _normalized_q(self, nodes: Nodes, n: np.ndarray) -> np.ndarray:
         visited = nodes.visits > 0

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from muzero_tf.search.records import Result
+from muzero_tf.search.simulator import waves
 from muzero_tf.search.simulator.forest import NONE, Forest
 from muzero_tf.search.simulator.records import Evaluated, Outcomes, TrueModel
-from muzero_tf.search.simulator.rules import Nodes, Rule
+from muzero_tf.search.simulator.rules import Nodes, Puct, Rule
 
 _TERMINAL_KEY = -1  # Python's hashes never have this value.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -44,20 +45,33 @@ class Search:
         """Keeps the subtree of each row's move for the next search. -1 keeps none."""
         self._played = self.forest.children(np.where(actions < 0, NONE, self.roots), actions)
 
-    def run(self, roots: Roots, rule: Rule, simulations: int) -> Result:
-        """Adds simulations to each tree, or stops early where the root's value is proven."""
+    def run(self, roots: Roots, rule: Rule, simulations: int, in_waves: bool = False) -> Result:
+        """Adds simulations to each tree, or stops early where the root's value is proven.
+
+        `in_waves` lets pUCT run many at once in a new tree whose steps have all been certain.
+        """
         self._plant(roots)
         forest, self._rule = self.forest, rule
         forest.reserve(len(self.roots) * simulations)
         trees, fresh = np.arange(len(self.roots)), np.zeros_like(roots.evaluated.logits)
         rule.begin(self._nodes(self.roots, trees), simulations)
+        done, self._is_certain = np.zeros_like(trees), np.ones(len(trees), bool)
         for simulation in range(simulations):
-            if not len(live := trees[~forest.exact[self.roots]]):
+            if not (goes_on := ~forest.exact[self.roots] & (done < simulations)).any():
                 break
-            actions = rule.at_root(self._nodes(self.roots, trees), fresh, simulation)[live]
-            fresh[live, actions] += 1
-            self._choose(self.roots[live], actions, live)
-            self._back_up(self._descend(live), live)
+            if in_waves and isinstance(rule, Puct):
+                counts = waves.sizes(done, simulations) * (goes_on & self._is_certain)
+                if (counts := counts * (counts > 1)).any():
+                    wave = waves.walk(forest, rule, self.roots, counts, self._max_depth)
+                    self._back_up(self._expand(wave), wave.trees)
+                    done += np.bincount(wave.trees, minlength=len(trees))
+                    goes_on &= counts == 0
+            if len(live := trees[goes_on]):
+                actions = rule.at_root(self._nodes(self.roots, trees), fresh, simulation)[live]
+                fresh[live, actions] += 1
+                done += goes_on
+                self._choose(self.roots[live], actions, live)
+                self._back_up(self._descend(live), live)
         return self._conclude(fresh)
 
     def _plant(self, roots: Roots) -> None:
@@ -106,7 +120,7 @@ class Search:
             if not len(rows := np.flatnonzero((at < first_new) & ~stops)):
                 break
             at = at.copy()
-            at[rows], outcomes = self._draw(at[rows], trees[rows])
+            at[rows], outcomes = self._draw(at[rows], forest.choice[at[rows]], trees[rows])
             depth[rows] += 1
             path.append(at)
             if len(new := np.flatnonzero((at[rows] >= first_new) & ~outcomes.terminated)):
@@ -116,10 +130,22 @@ class Search:
             forest.describe(np.concatenate([part[2] for part in unseen]), evaluated)
         return np.array(path)
 
-    def _draw(self, nodes: np.ndarray, trees: np.ndarray) -> tuple[np.ndarray, Outcomes]:
-        """Steps the model once from each node, and returns the children that this leads to."""
-        forest, actions = self.forest, self.forest.choice[nodes]
-        edges, draws = (nodes, actions), forest.draws[nodes, actions]
+    def _expand(self, wave: waves.Wave) -> np.ndarray:
+        """A wave's path, which goes on to a new node wherever it has stopped at a new edge."""
+        leaves = wave.path[-1].copy()
+        if len(rows := np.flatnonzero(wave.at_new_edge)):
+            leaves[rows], outcomes = self._draw(leaves[rows], wave.actions[rows], wave.trees[rows])
+            if len(new := np.flatnonzero(~outcomes.terminated)):
+                evaluated = self._model.evaluate([(outcomes.seen, new)])
+                self.forest.describe(leaves[rows[new]], evaluated)
+        return np.vstack([wave.path, leaves])
+
+    def _draw(
+        self, nodes: np.ndarray, actions: np.ndarray, trees: np.ndarray
+    ) -> tuple[np.ndarray, Outcomes]:
+        """Steps the model once along each edge, and returns the children that this leads to."""
+        forest, edges = self.forest, (nodes, actions)
+        draws = forest.draws[edges]
         # A root's actions meet the same luck, which cancels when they are compared. Below it no two
         # steps may, or one action's result would tell the search what another will bring.
         numbers = np.where(nodes == self.roots[trees], draws, forest.draws[nodes].sum(1))
@@ -128,7 +154,8 @@ class Search:
             forest.state[nodes], forest.actions[edges], forest.seed[nodes], numbers
         )
         forest.draws[edges] += 1
-        forest.certain[edges] = drawn.certain | (self._max_outcomes == 1)
+        forest.certain[edges] = certain = drawn.certain | (self._max_outcomes == 1)
+        self._is_certain[trees[~certain]] = False
         keys = np.where(drawn.terminated, _TERMINAL_KEY, drawn.keys)
         children, stand_in = np.zeros(len(nodes), np.intp), np.zeros(len(nodes), bool)
         if draws.any():
@@ -166,15 +193,19 @@ class Search:
         following = forest.value[leaves]
         for level in reversed(range(len(returns))):
             following = returns[level] = rewards[level] + discounts[level] * following
-        children = path[1:][moved]
+        children, trees = path[1:][moved], trees[np.nonzero(moved)[1]]
+        returns, counts = returns[moved], np.ones((), np.float32)
+        if len(set(path[0].tolist())) < path.shape[1]:  # The walkers of a wave share nodes.
+            children, first, groups = np.unique(children, return_index=True, return_inverse=True)
+            returns, counts, trees = np.bincount(groups, returns), np.bincount(groups), trees[first]
         edges = forest.parent[children], forest.via[children]
-        forest.arrivals[children] += 1
-        forest.visits[edges] += 1
-        forest.q[edges] += (returns[moved] - forest.q[edges]) / forest.visits[edges]
+        forest.arrivals[children] += counts
+        forest.visits[edges] += counts
+        forest.q[edges] += (returns - counts * forest.q[edges]) / forest.visits[edges]
         self._prove(leaves[forest.exact[leaves]])
         # Only nodes on the path have new statistics, and so a new choice.
         goes_on = ~forest.ended[children]
-        nodes, trees = children[goes_on], trees[np.nonzero(moved)[1][goes_on]]
+        nodes, trees = children[goes_on], trees[goes_on]
         self._choose(nodes, self._rule.below_root(self._nodes(nodes, trees)), trees)
 
     def _prove(self, nodes: np.ndarray) -> None:

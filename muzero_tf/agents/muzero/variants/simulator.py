@@ -27,6 +27,8 @@ from muzero_tf.search.simulator import rules
 from muzero_tf.search.simulator.records import Evaluated
 from muzero_tf.search.simulator.simulation import Search
 
+_LARGEST_BATCH = 128
+
 
 def with_search_values(share: float, target: LearnedModel, batch: Batch) -> Batch:
     """The return holds the actors' exploring moves and luck. The search's value is old."""
@@ -73,9 +75,13 @@ class Network:
     def __call__(self, seen: Seen, rng: np.random.Generator | None) -> Evaluated:
         """Batches are padded to a few sizes, since each size is compiled once."""
         count, seed = len(seen.legal_actions), np.zeros(2, np.int32)
+        if count > _LARGEST_BATCH:
+            starts = range(0, count, _LARGEST_BATCH)
+            parts = [self(seen.take(slice(i, i + _LARGEST_BATCH)), rng) for i in starts]
+            return Evaluated(*map(np.concatenate, zip(*parts, strict=True)))
         if rng and self.policy.spec.action_vector:
             seed = rng.integers(2**31 - 1, size=2, dtype=np.int32)
-        size = next((x for x in (1, 32) if count <= x), -(-count // 64) * 64)
+        size = next((x for x in (1, 8, 32) if count <= x), -(-count // 64) * 64)
         padded = seen if size == count else seen.take(np.arange(size) % count)
         found = self._compiled(*padded, seed, np.float32(bool(rng)))
         outputs, value, *samples = (x[:count] for x in found)
@@ -160,7 +166,8 @@ class SimulatorPlayer:
             to_play = np.array([each.latest.to_play for each in self._environments])
             roots = self._model.roots(states, every.take(self._rows), to_play)
             roots = roots._replace(evaluated=self._with_uniform_prior(roots.evaluated))
-            result = self.search.run(roots, self._rule(rng, explore, boldness), simulations)
+            rule = self._rule(rng, explore, boldness)
+            result = self.search.run(roots, rule, simulations, in_waves=not explore)
             (logits, _, candidates), weights = roots.evaluated, result.action_weights
             chosen = self._chosen(result.action, logits, weights, boldness, rng)
             moves = candidates[np.arange(len(chosen)), chosen]

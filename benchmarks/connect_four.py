@@ -10,6 +10,7 @@ a loss. A perfect solver judges each move. The run may be of any agent that play
 
 import argparse
 import statistics
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,6 +19,7 @@ import numpy as np
 import pyspiel
 
 import muzero_tf
+from muzero_tf.search.simulator import waves
 
 SETS = ("Test_L3_R1", "Test_L2_R1", "Test_L2_R2", "Test_L1_R1", "Test_L1_R2", "Test_L1_R3")
 
@@ -52,10 +54,22 @@ if __name__ == "__main__":
     parser.add_argument("--checkpoint", default="best")
     parser.add_argument("--simulations", type=int, help="by default, the run's own number")
     parser.add_argument("--positions", type=int, help="take only the first so many of each set")
+    parser.add_argument("--without_waves_too", action="store_true", help="then search one by one")
     args = parser.parse_args()
     agent = muzero_tf.load(args.run_dir, args.checkpoint, num_simulations=args.simulations)
-    shares = []
-    for name in SETS:
-        shares.append(mistakes(agent.act, read(args.folder / name)[: args.positions]))
-        print(f"{name}: {shares[-1]:.1%}", flush=True)
-    print(f"Mean: {statistics.mean(shares):.2%}")
+    seconds = []
+
+    def timed(state: pyspiel.State) -> int:
+        began = time.process_time()
+        action = agent.act(state)
+        seconds.append(time.process_time() - began)
+        return action
+
+    for waves.WIDEST in [waves.WIDEST] + [1] * args.without_waves_too:
+        shares = []
+        seconds.clear()
+        for name in SETS:
+            shares.append(mistakes(timed, read(args.folder / name)[: args.positions]))
+            print(f"{name}: {shares[-1]:.1%}", flush=True)
+        move = statistics.median(seconds) * 1000
+        print(f"Mean: {statistics.mean(shares):.2%}, with a median of {move:.0f} ms a move")

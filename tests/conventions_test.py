@@ -93,7 +93,8 @@ def test_resuming_changes_nothing_and_every_metric_is_documented(agent, tmp_path
     halves = muzero_tf.fit(run_dir=tmp_path / "halves", max_env_steps=640, quiet=True)
     assert whole.updates == halves.updates > 0 and runs.same_weights(whole, halves)
 
-    pages = [runs.ROOT / f"docs/{name}.md" for name in (agent, "runs")]
+    own = agent if agent in ("lookahead", "muzero") else "baselines"
+    pages = [runs.ROOT / f"docs/{name}.md" for name in (own, "runs")]
     text = "".join(page.read_text(encoding="utf-8") for page in pages)
     tags = {
         tag.split("/")[0] + "/<layer>" if tag.startswith("gradient_norm/") else tag

@@ -1,11 +1,22 @@
 """What is measured, in the order of the page."""
 
+import re
+from collections.abc import Callable
+
 from benchmarks.results.records import Measurement
 
+MEANS = r"^mean (.*?),"  # Of the seeds of one `benchmarks.learning`.
 
-def timing(name: str, title: str, method: str, cores: int = 2, part: str = "") -> Measurement:
-    script = f"python -m benchmarks.speed {part or name}"
-    return Measurement(name, title, method, script, cores, is_timed=True)
+
+def timing(name: str, title: str, method: str, cores: int = 2, **display) -> Measurement:
+    return Measurement(
+        name, title, method, f"python -m benchmarks.speed {name}", cores, True, **display
+    )
+
+
+def quoting(pattern: str, sentences: str) -> Callable[[str], str]:
+    """A summary whose braces take what the pattern finds, in turn."""
+    return lambda output: sentences.format(*re.findall(pattern, output, re.MULTILINE))
 
 
 def lines(*commands: str) -> str:
@@ -14,63 +25,77 @@ def lines(*commands: str) -> str:
 
 
 SPEED = [
-    timing(
-        "mctx",
-        "Search against mctx, on one core",
-        """Both sides search the same random three-layer MLP, with a discount of 0.99. The first
-        shape is that of a served agent, and the other eight are drawn from a seed. For each shape,
-        mctx runs with none, one or both of the [XLA settings](performance.md#xla-settings) that
-        this package gives itself, and its fastest counts. It is called through `jax.jit`, and this
-        search as an agent calls it. `chance` is pUCT with 8 outcomes a step, against mctx's
-        stochastic policy with as many simulations. The first call traces and compiles, and is left
-        out of the rates. There are 5 rounds.""",
-        cores=1,
+    Measurement(
+        "race",
+        "Against CrossQ and SAC",
+        """Each agent trains on one core until an evaluation reaches 4,000 on HalfCheetah, or 2,000
+        on Hopper. Seconds are CPU time. Ours has no settings, and counts its start and its
+        evaluations. It then proves its planner, which the last two columns include. The peers have
+        the settings of the RL Baselines3 Zoo, but CrossQ's critics have 256 units, which suits a
+        CPU. Their evaluations are free, and they are stopped after 300 seconds.
+
+        ![Scores against CPU time](images/race.png)""",
+        lines("benchmarks.race --plot=docs/images/race.png"),
     ),
     timing(
-        "mctx_two_cores",
-        "Search against mctx, on two cores",
-        "This is the same race with both cores.",
-        part="mctx",
+        "mctx",
+        "Search against mctx",
+        """Both sides search the same random three-layer MLP on one core, in the shape of a served
+        agent and in eight that are drawn from a seed. mctx gets whichever of this package's [XLA
+        settings](scaling.md#xla-settings) are fastest for it. `chance` is pUCT with 8 outcomes a
+        step. Compiling is left out of the rates.""",
+        cores=1,
+        shown="geometric|gumbel . 1, ",
+    ),
+    timing(
+        "short",
+        "Short Gumbel searches in your own function",
+        """Each side is in a plain `tf.function` or `jax.jit`, on two cores and with no XLA setting.
+        A ratio above 1 favours this package.""",
     ),
     timing(
         "long",
         "Long searches",
-        """The model is that of the race above, with 64 hidden units. A backup takes as long as the
-        deepest path in the batch. Gumbel's rule keeps following the best line, so on this model its
-        trees grow deep, and a simulation costs more in a long search. There are 5 rounds.""",
+        """A backup takes as long as the deepest path in the batch, and on this model Gumbel's trees
+        grow deep.""",
         cores=1,
+        summary=quoting(
+            r"(\S+) \([^|]*\|$",
+            "So a simulation at 800 costs {4}, {5}, {6} and {7} times one at 50, for 1, 32, 64 and "
+            "64 trees with 7, 7, 2 and 18 actions. With pUCT that is {0}, {1}, {2} and {3}.",
+        ),
     ),
     timing(
-        "train_step",
-        "The train step",
-        """One update of MuZero for one player, with its sampling from replay, is set against an XLA
-        program that has only the matrix products of its forward and backward passes. In a real
-        update XLA merges a few of those, so the true ratio is somewhat higher. The rest of an
-        update is normalisation, the losses and the optimiser. There are 7 rounds.""",
+        "planner",
+        "A plan against its matrix products",
+        """`lookahead` plans four steps ahead with 32 lines, on one core. That is set against an XLA
+        program of nothing but the plan's matrix products.""",
         cores=1,
+        summary=quoting(
+            r"(\S+) \([^|]*\|$",
+            "It takes {} times as long on HalfCheetah, {} on Hopper and {} on Acrobot.",
+        ),
     ),
     timing(
         "throughput",
         "PPO and DQN against Stable-Baselines3",
-        """Networks, batches, environment counts and updates per step are the same on both sides,
-        and both step Atari through ale-py's vector environment. Neither evaluates or writes
-        histograms. The peer runs on one thread and on two, and its better median counts. Start-up
-        is the rest of the process: imports, compiling, and the steps before timing begins. There
-        are 3 rounds.""",
+        """Networks, batches, environments and updates per step are the same on both sides, and
+        neither evaluates. The peer's better count of threads is used. Start-up is the rest of the
+        process.""",
     ),
     timing(
         "cartpole",
         "CartPole, whole process",
         """`--config=cartpole` and Stable-Baselines3's tuned PPO each run from their start until
-        they stop by themselves. MuZero's saved agent is then scored on 100 fresh episodes, where
-        475 counts as solved.""",
+        they stop by themselves, on ten seeds. MuZero's saved agent then plays 100 fresh episodes,
+        where 475 counts as solved.""",
+        summary=lambda output: " ".join(output.splitlines()[-2:]),
     ),
     timing(
         "first_action",
         "A loaded agent's first action",
-        """A new process loads the `cartpole` preset's agent and acts once. That is timed from when
-        TensorFlow and Keras are in, and set against a process that only imports them.
-        There are 5 rounds.""",
+        """A new process loads the `cartpole` preset's agent and acts once.""",
+        summary=quoting(r"\| (\d\S*) \(", "That takes {1} s, after {0} s of importing TensorFlow."),
     ),
     Measurement(
         "act_batch",
@@ -87,10 +112,12 @@ SPEED = [
     Measurement(
         "tables",
         "Reading a table",
-        """A CSV file of ten columns becomes checked and encoded episodes, with no environment. The
-        times are medians of three.""",
+        """A CSV file of ten columns becomes checked and encoded episodes, with no environment.""",
         lines("benchmarks.tables"),
         is_timed=True,
+        summary=quoting(
+            r"([\d.,]+) \|", "A million rows take {6} s and {9} MB, {8} times pandas's time."
+        ),
     ),
     Measurement(
         "service",
@@ -106,14 +133,16 @@ SPEED = [
     Measurement(
         "budgets",
         "Time budgets",
-        """Each cell gives the plan that `milliseconds` chose, a move's median time, and the share
-        of 200 moves that took at most one and a half times the budget. The other core ran the same
-        measurement on another agent.""",
+        """These are the plan that `milliseconds` chose on Pendulum, a move's median time, and the
+        share of 200 moves within one and a half times the budget. The other core was busy.""",
         lines(
             "muzero_tf.train --env=Pendulum-v1 --max_env_steps=8000 --run_dir=runs/pendulum_0 >&2",
             "benchmarks.time_budgets runs/pendulum_0",
         ),
         is_timed=True,
+        summary=quoting(
+            r"(\d+ lines, .*?%)", "For 2 ms that is {}; for 10 ms {}; and for 50 ms {}."
+        ),
     ),
 ]
 
@@ -185,7 +214,7 @@ LOOKAHEAD = [
     Measurement(
         "estimates",
         "Estimates from logs",
-        """For each task, seven rules from good to bad are [estimated](tables.md) from 300 episodes
+        """For each task, seven rules from good to bad are [estimated](logs.md#tables) from 300 episodes
         of a middling one, with three tenths of its moves random. "Told" counts those that got an
         estimate, and "Held" those whose 90% interval held the mean of 400 real episodes. The width
         is the median interval's. The last column is for logs with no random moves. The method was
@@ -229,21 +258,23 @@ MUZERO = [
     Measurement(
         "one_player",
         "One player, with no settings",
-        """`--agent=muzero` trains until an evaluation reaches the score that is given, and the
-        saved agent plays 100 fresh episodes. CartPole counts as solved at 475. The last line is one
-        seed of LunarLander, which counts as solved at 200. That run is from a few commits
-        earlier.""",
+        """`--agent=muzero` trains until an evaluation reaches a set score, and the
+        saved agent plays 100 fresh episodes. CartPole counts as solved at 475, and LunarLander
+        at 200. The latter's run is from a few commits earlier.""",
         lines(
             "benchmarks.learning --agent=muzero --env=CartPole-v1 --stop_at_return=495",
             "benchmarks.learning --agent=muzero --env=LunarLander-v3 --max_env_steps=300000 \\\n"
             "    --stop_at_return=240 --seeds=1 | sed -n 1p",
         ),
+        summary=quoting(
+            r"^seed \d: (\S+)",
+            "Three seeds score {}, {} and {} on CartPole. One scores {} on LunarLander.",
+        ),
     ),
     Measurement(
         "simulations",
         "What more search teaches",
-        """The same agent has only the first 3,000 steps of CartPole, with the recipe's simulations
-        and then with four times as many. The same follows for 20,000 steps of LunarLander.""",
+        """The same agent trains briefly with the recipe's 8 simulations, and with 32.""",
         lines(
             *(
                 f"benchmarks.learning --agent=muzero {task} \\\n"
@@ -255,12 +286,18 @@ MUZERO = [
                 for x in (8, 32)
             )
         ),
+        summary=quoting(
+            MEANS,
+            "Three seeds average {} and {} after 3,000 steps of CartPole. Two average {} and {} "
+            "after 20,000 steps of LunarLander.",
+        ),
     ),
     Measurement(
         "paper",
         "The paper's recipe",
         """`--recipe=paper` trains on CartPole, and the saved agent plays 100 fresh episodes.""",
         lines("benchmarks.learning --recipe=paper --env=CartPole-v1 --stop_at_return=475"),
+        summary=quoting(MEANS, "Three seeds average {}."),
     ),
     Measurement(
         "tictactoe",
@@ -272,6 +309,25 @@ MUZERO = [
             "muzero_tf.train --env=openspiel/tic_tac_toe --model=simulator --max_minutes=1.5 \\\n"
             "    --run_dir=runs/simulator >&2",
             "benchmarks.games lines runs/learned runs/simulator",
+        ),
+        summary=quoting(
+            r"(\d+) lost", "The first loses {} and {} lines, and the second {} and {}."
+        ),
+    ),
+    Measurement(
+        "connect_four",
+        "Connect Four",
+        """An agent of the `connect4_alphazero` preset has trained for only three minutes on one core.
+        It searches 600 simulations on the first 100 positions of each of Pascal Pons's six test
+        sets, which `$PONS` must name. A mistake throws away a win or a draw.""",
+        lines(
+            "muzero_tf.train --config=connect4_alphazero --max_minutes=3 --eval_opponent=mcts:20 \\\n"
+            "    --eval_every_steps=1000000 --eval_episodes=4 --run_dir=runs/connect_four >&2",
+            'benchmarks.connect_four "$PONS" runs/connect_four --simulations=600 --positions=100 \\\n'
+            "    --without_waves_too",
+        ),
+        summary=quoting(
+            r"^Mean: (.*)", "In waves, the mistakes are {}. One simulation at a time, they are {}."
         ),
     ),
     Measurement(
@@ -285,6 +341,9 @@ MUZERO = [
             "muzero_tf.train --config=pig --run_dir=runs/pig >&2",
             "benchmarks.pig runs/pig",
         ),
+        summary=quoting(
+            r"[:s] (\S+%)", "They win {} at Fifteen, {} at ExactRace, {} at Duel and {} at Pig."
+        ),
     ),
     Measurement(
         "kills",
@@ -292,6 +351,7 @@ MUZERO = [
         """A run of MuZero on CartPole learns from a dataset and then plays. It gets
         `kill -9` at random moments, and its end is compared with an undisturbed run's.""",
         lines("benchmarks.kills"),
+        summary=lambda output: "It had " + output.replace("\n", "; ") + ".",
     ),
 ]
 
@@ -300,15 +360,14 @@ OTHER_AGENTS = [
         "presets",
         "DQN, PPO and APPO on CartPole",
         """Each preset stops at its target score or at its budget, and its saved agent then plays
-        100 fresh episodes. The results
-        are in the order of the commands.""",
+        100 fresh episodes.""",
         lines(*(f"benchmarks.learning --config=cartpole_{x}" for x in ("dqn", "ppo", "appo"))),
+        summary=quoting(MEANS, "Three seeds average {} with DQN, {} with PPO and {} with APPO."),
     ),
     Measurement(
         "rnd",
         "Exploring with RND",
-        """A DeepSea grid of size 16 pays 0.99 for one exact line of moves, and about 0 otherwise.
-        PPO plays it with the bonus, and then without.""",
+        """A DeepSea grid of size 16 pays 0.99 for one exact line of moves, and about 0 otherwise.""",
         lines(
             *(
                 "benchmarks.learning --config=mountaincar_rnd --env=benchmarks.tasks:DeepSea \\\n"
@@ -317,12 +376,13 @@ OTHER_AGENTS = [
                 for x in ("true", "false")
             )
         ),
+        summary=quoting(MEANS, "Two seeds of PPO average {} with the bonus, and {} without."),
     ),
     Measurement(
         "memory",
         "Remembering with an LSTM",
         """The task shows one of four cues, and pays 1 for naming it 10 steps later, so a guess
-        scores 0.25. APPO plays it with an LSTM, and then without.""",
+        scores 0.25.""",
         lines(
             *(
                 "benchmarks.learning --agent=appo --recipe=none --env=benchmarks.tasks:Recall \\\n"
@@ -331,12 +391,13 @@ OTHER_AGENTS = [
                 for x in (32, 0)
             )
         ),
+        summary=quoting(MEANS, "Two seeds of APPO average {} with an LSTM, and {} without."),
     ),
     Measurement(
         "prima",
         "PRIMA",
-        """One run with seed 0 learns all eight tasks. It is scored on fresh instances, at the size
-        of its evaluations and at a larger one. The plans use some of its 40 operators.
+        """One run with seed 0 learns all eight tasks. It is scored on fresh instances, and
+        has 40 operators to choose from.
 
         ![The operators that each task's plan runs at each step](images/prima_plans.png)""",
         lines(
@@ -344,6 +405,7 @@ OTHER_AGENTS = [
             "benchmarks.prima score runs/prima --instances=100",
             "benchmarks.prima plans runs/prima --output=docs/images/prima_plans.png",
         ),
+        summary=quoting(r"^  (.*)", "With {}. With {}."),
     ),
 ]
 

@@ -1,6 +1,7 @@
 """The text of docs/results.md."""
 
 import inspect
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 
@@ -10,16 +11,16 @@ from benchmarks.results.records import Measurement
 OPENING = """\
 # Results
 
-This page has every figure that the manual relies on, each with the commands that measured it.
-`make results` writes it from the files in `benchmarks/results/data/`, and
-[Development](development.md#measuring) says how to measure again. Do not edit it by hand.
+This page has every figure that the manual relies on. Each section links to a file with its commands,
+its machine and all that they printed, and names the commit that it holds for.
+`make results ARGS="--again NAME"` [measures it again](development.md#measuring) and writes this page,
+so do not edit it by hand.
 
-The machine is a virtual one with two cores, under Linux. The timings in the first part were taken
-with nothing else running. They drift from hour to hour, so trust their ratios, which are taken
-round by round. Where a cell has brackets, it gives the median and the range. The other runs shared
-the machine with other work, so their seconds on the clock are upper bounds. A score with ± has its
-standard error over episodes, and seeds can differ by much more than that. The peers are mctx
-0.0.71 and Stable-Baselines3 2.9.2.
+The machines are virtual ones with two cores of an AMD EPYC, under Linux, and their speeds differ.
+Trust the ratios, which are taken round by round with nothing else running. Brackets give the range
+about a median. Runs that learn had one core each, with other work on the second. A score with ± has
+its standard error over episodes, and seeds can differ by much more. The peers are mctx 0.0.71,
+Stable-Baselines3 2.9.2 and SBX 0.28.0.
 """
 
 
@@ -35,13 +36,15 @@ def text(parts: Mapping[str, Sequence[Measurement]]) -> str:
 
 
 def _section(measurement: Measurement, record: dict) -> list[str]:
-    output = "\n".join(record["output"])
-    where = f"It ran at commit `{record['commit']}` on {record['machine']}."
+    name = measurement.name
+    source = f"See [`{name}`](../benchmarks/results/data/{name}.json), at `{record['commit']}`."
     first, *others = inspect.cleandoc(measurement.method).split("\n\n")
-    return [
-        f"### {measurement.title}",
-        textwrap.fill(f"{first} {where}", 100, break_long_words=False, break_on_hyphens=False),
-        f"```sh\n{measurement.script}\n```",
-        output if output.startswith("|") else f"```text\n{output}\n```",
-        *others,
-    ]
+    output = record["output"]
+    if measurement.summary:  # A sentence that quotes the output.
+        first, output = f"{first} {measurement.summary(chr(10).join(output))}", []
+    elif output[0].startswith("|"):
+        output = output[:2] + [x for x in output[2:] if re.search(measurement.shown, x)]
+    else:
+        first, output = " ".join([first, *output]), []
+    filled = textwrap.fill(f"{first} {source}", 100, break_long_words=False, break_on_hyphens=False)
+    return [f"### {measurement.title}", filled, *["\n".join(output)] * bool(output), *others]

@@ -5,6 +5,7 @@ import os
 import platform
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ class Measurement(NamedTuple):
         script: shell commands, whose standard output is the result.
         cores: how many the commands may use.
         is_timed: whether nothing else may run meanwhile.
+        shown: a pattern for the rows of a table that the page shows.
+        summary: from the output, the sentences that the page shows in its place.
     """
 
     name: str
@@ -32,6 +35,8 @@ class Measurement(NamedTuple):
     script: str
     cores: int = 1
     is_timed: bool = False
+    shown: str = ""
+    summary: Callable[[str], str] | None = None
 
 
 def read(measurement: Measurement) -> dict | None:

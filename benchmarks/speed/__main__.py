@@ -13,7 +13,6 @@ PARTS = {
     "overhead": searches.tree_overhead,
     "long": searches.long_searches,
     "replay": replay.large_replay,
-    "train_step": products.update,
     "planner": products.plan,
     "throughput": agents.throughput,
     "cartpole": agents.time_to_score,

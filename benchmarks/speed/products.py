@@ -1,4 +1,4 @@
-"""An update and a plan, each against a program of nothing but its matrix products."""
+"""A plan of `lookahead`, against a program of nothing but its matrix products."""
 
 import functools
 import timeit
@@ -8,28 +8,8 @@ import numpy as np
 from benchmarks.speed.pairs import heading, in_turn, ratios, row, spread
 from muzero_tf import tensorflow_setup
 
-ENVS, ROUNDS, CALLS = ("CartPole-v1", "HalfCheetah-v5"), 7, 5
-PLANNED_ENVS, HORIZON, PLANS = ("HalfCheetah-v5", "Hopper-v5", "Acrobot-v1"), 4, 20
-
-
-def learner_after_warm_up(env):
-    """MuZero's learner, with a run's first random steps in its replay."""
-    from muzero_tf.agents import registry
-    from muzero_tf.training import devices, launch
-    from muzero_tf.training.workers import env_worker
-
-    settings, inputs, _ = launch.new_run({"env": env, "agent": "muzero"})
-    agent = registry.make_agent(settings.agent, inputs.spec)
-    learner = agent.make_learner(0, devices.make_strategy(settings.run))
-    spec = env_worker.EnvWorkerSpec(
-        settings, agent, settings.agent, inputs.spec, inputs.source, inputs.scorer
-    )
-    worker, weights = spec.make_worker(0), learner.get_weights()
-    while len(learner.replay.table) < settings.agent.warmup_steps:
-        learner.observe(worker.collect(weights, 0).segment)
-    worker.close()
-    learner.update(0)
-    return learner
+ROUNDS = 21
+ENVS, HORIZON, PLANS = ("HalfCheetah-v5", "Hopper-v5", "Acrobot-v1"), 4, 20
 
 
 def products_of(graph):
@@ -86,26 +66,6 @@ def products_alone(products, repeats):
     return run
 
 
-def update(_):
-    tensorflow_setup.start()
-    heading("Environment", "Products", "Update, ms", "Products alone, ms", "Ratio")
-    for env in ENVS:
-        learner = learner_after_warm_up(env)
-        (trace,) = learner.train_step.compiled._list_all_concrete_functions()
-        products, count = products_of(trace.graph), learner.updates_per_call
-        calls = functools.partial(learner.update, 0), products_alone(products, count)
-        timers = (functools.partial(timeit.timeit, call, number=CALLS) for call in calls)
-        whole, alone = in_turn(ROUNDS, *timers)
-        each = 1000 / CALLS / count
-        row(
-            env,
-            len(products),
-            spread(whole, each),
-            spread(alone, each),
-            spread(ratios(whole, alone)),
-        )
-
-
 def plan(_):
     tensorflow_setup.start()
     import tensorflow as tf
@@ -117,7 +77,7 @@ def plan(_):
     from muzero_tf.training import launch
 
     heading("Environment", "Products", "A plan, ms", "Products alone, ms", "Ratio")
-    for env in PLANNED_ENVS:
+    for env in ENVS:
         settings, inputs, _ = launch.new_run({"env": env})
         policy = registry.make_agent(settings.agent, inputs.spec).make_policy()
         with Environment(inputs.source, inputs.spec) as environment:
@@ -128,7 +88,7 @@ def plan(_):
         planned = functools.partial(policy._compiled_plans[True], *seen)
         planned()
         whole, alone = in_turn(
-            3 * ROUNDS,
+            ROUNDS,
             functools.partial(timeit.timeit, planned, number=PLANS),
             functools.partial(timeit.timeit, products_alone(products, PLANS), number=1),
         )

@@ -16,12 +16,14 @@ from muzero_tf import tensorflow_setup
 
 _TRAINING = contextvars.ContextVar("training", default=False)
 _NARROWEST = 32  # A thinner product gains nothing, and may be that of the observation itself.
+_FEWEST_ROWS = 64  # With fewer, rounding the kernel takes as long as it saves.
 
 
 @contextlib.contextmanager
 def for_training() -> Iterator[None]:
-    """Only for code that XLA compiles."""
-    token = _TRAINING.set(_is_tuned_for_this_machine())
+    """It changes nothing in code that XLA does not compile."""
+    is_compiled = tf.__internal__.get_enclosing_xla_context() is not None
+    token = _TRAINING.set(is_compiled and _is_tuned_for_this_machine())
     try:
         yield
     finally:
@@ -46,16 +48,15 @@ def scaled(x: tf.Tensor, scales: tf.Tensor) -> tf.Tensor:
 
 @tf.custom_gradient
 def _product(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-    is_wide = min(*x.shape, kernel.shape[1]) >= _NARROWEST
+    is_wide = min(kernel.shape) >= _NARROWEST and x.shape[0] >= _FEWEST_ROWS
     dtype = tf.bfloat16 if is_wide and __cpu_features__.get("AVX512BF16") else tf.float32
     times = functools.partial(tf.raw_ops.BatchMatMulV3, Tout=tf.float32)
     x, kernel = tf.cast(x, dtype), tf.cast(kernel, dtype)
 
     def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         upstream = tf.cast(upstream, dtype)
-        return times(x=upstream, y=kernel, adj_y=True), times(
-            x=_stored(tf.transpose(x)), y=upstream
-        )
+        to_kernel = times(x=_stored(tf.transpose(x)), y=upstream)
+        return times(x=upstream, y=kernel, adj_y=True), to_kernel
 
     return times(x=x, y=kernel), gradients
 

@@ -12,7 +12,6 @@ from muzero_tf import ops, seeding
 from muzero_tf.agents.lookahead.config import LookaheadConfig
 from muzero_tf.agents.lookahead.loss import Batch, Loss
 from muzero_tf.agents.lookahead.networks import HORIZON, PLANS, UNPROVEN, Networks
-from muzero_tf.compat import products
 from muzero_tf.core.acting.history import read_history
 from muzero_tf.core.contract import Metrics
 from muzero_tf.core.learning.replay_learner import ReplayLearner, columns_for
@@ -53,7 +52,7 @@ class LookaheadLearner(ReplayLearner):
             if online.world_model:
                 parts.append(self._part("world_model", [online.world_model], _MODEL_SPEED))
             own = Loss(config, spec, online, self.target)
-            loss = products.for_training()(self._remembering(own, online.memory, config.td_steps))
+            loss = self._remembering(own, online.memory, config.td_steps)
             self.train_step = TrainStep(
                 strategy, loss, parts, max_norm=config.max_grad_norm, after=self._after_update
             )

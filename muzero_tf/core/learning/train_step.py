@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from muzero_tf import ops
+from muzero_tf.compat import products
 from muzero_tf.compat.optimizers import take_reduced_gradients
 from muzero_tf.compat.tracing import Compiled, traced
 from muzero_tf.errors import NonFiniteError, UserError
@@ -150,7 +151,7 @@ class TrainStep:
         return details, tf.stack(norms)
 
     def _gradients(self, batch: Any, step: tf.Tensor) -> tuple[list[list[tf.Tensor]], Any]:
-        with tf.GradientTape() as tape:
+        with products.for_training(), tf.GradientTape() as tape:
             loss, details = self._loss(batch, step)
         by_part = [[variable.value for variable in part.variables] for part in self._parts]
         unused = tf.UnconnectedGradients.ZERO

@@ -65,8 +65,8 @@ if __name__ == "__main__":
         seconds.append(time.process_time() - began)
         return action
 
-    for waves.WIDEST in [waves.WIDEST] + [1] * args.without_waves_too:
-        shares = []
+    for widest in [waves.WIDEST] + [1] * args.without_waves_too:
+        waves.WIDEST, shares = widest, []
         seconds.clear()
         for name in SETS:
             shares.append(mistakes(timed, read(args.folder / name)[: args.positions]))

@@ -116,7 +116,8 @@ SPEED = [
         lines("benchmarks.tables"),
         is_timed=True,
         summary=quoting(
-            r"([\d.,]+) \|", "A million rows take {6} s and {9} MB, {8} times pandas's time."
+            r"([\d.,]+) \|",
+            "A million rows take {6} s, {8} times as long as in pandas, and {9} MB.",
         ),
     ),
     Measurement(
@@ -214,7 +215,7 @@ LOOKAHEAD = [
     Measurement(
         "estimates",
         "Estimates from logs",
-        """For each task, seven rules from good to bad are [estimated](logs.md#tables) from 300 episodes
+        """For each task, seven rules from good to bad are estimated from 300 episodes
         of a middling one, with three tenths of its moves random. "Told" counts those that got an
         estimate, and "Held" those whose 90% interval held the mean of 400 real episodes. The width
         is the median interval's. The last column is for logs with no random moves. The method was
@@ -310,21 +311,20 @@ MUZERO = [
             "    --run_dir=runs/simulator >&2",
             "benchmarks.games lines runs/learned runs/simulator",
         ),
-        summary=quoting(
-            r"(\d+) lost", "The first loses {} and {} lines, and the second {} and {}."
-        ),
+        summary=quoting(r"(\d+) lost", "They lose {} and {} lines, and {} and {}."),
     ),
     Measurement(
         "connect_four",
         "Connect Four",
-        """An agent of the `connect4_alphazero` preset has trained for only three minutes on one core.
+        """An agent of the `connect4_alphazero` preset has trained for only three minutes.
         It searches 600 simulations on the first 100 positions of each of Pascal Pons's six test
         sets, which `$PONS` must name. A mistake throws away a win or a draw.""",
         lines(
-            "muzero_tf.train --config=connect4_alphazero --max_minutes=3 --eval_opponent=mcts:20 \\\n"
-            "    --eval_every_steps=1000000 --eval_episodes=4 --run_dir=runs/connect_four >&2",
-            'benchmarks.connect_four "$PONS" runs/connect_four --simulations=600 --positions=100 \\\n'
-            "    --without_waves_too",
+            "muzero_tf.train --config=connect4_alphazero --max_minutes=3 \\\n"
+            "    --eval_opponent=mcts:20 --eval_episodes=4 \\\n"
+            "    --eval_every_steps=1000000 --run_dir=runs/connect_four >&2",
+            'benchmarks.connect_four "$PONS" runs/connect_four --simulations=600 \\\n'
+            "    --positions=100 --without_waves_too",
         ),
         summary=quoting(
             r"^Mean: (.*)", "In waves, the mistakes are {}. One simulation at a time, they are {}."
@@ -367,7 +367,7 @@ OTHER_AGENTS = [
     Measurement(
         "rnd",
         "Exploring with RND",
-        """A DeepSea grid of size 16 pays 0.99 for one exact line of moves, and about 0 otherwise.""",
+        """A DeepSea grid of size 16 pays 0.99 for one line of moves, and about 0 otherwise.""",
         lines(
             *(
                 "benchmarks.learning --config=mountaincar_rnd --env=benchmarks.tasks:DeepSea \\\n"

@@ -11,10 +11,9 @@ from benchmarks.results.records import Measurement
 OPENING = """\
 # Results
 
-This page has every figure that the manual relies on. Each section links to a file with its commands,
-its machine and all that they printed, and names the commit that it holds for.
-`make results ARGS="--again NAME"` [measures it again](development.md#measuring) and writes this page,
-so do not edit it by hand.
+This page has every figure that the manual relies on. Each section links to a file with its commands
+and all that they printed, and names the commit that it holds for. Do not edit the page by hand:
+`make results ARGS="--again NAME"` [measures again](development.md#measuring), and writes it.
 
 The machines are virtual ones with two cores of an AMD EPYC, under Linux, and their speeds differ.
 Trust the ratios, which are taken round by round with nothing else running. Brackets give the range

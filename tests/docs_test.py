@@ -36,7 +36,7 @@ def test_the_results_page_is_written_from_the_result_files():
 
 
 def test_a_result_counts_only_for_the_commands_that_gave_it():
-    stored = PARTS["Speed"][0]
+    stored = PARTS["Speed"][1]
     edited = stored._replace(script=f"{stored.script} --other")
     assert records.read(stored) and not records.read(edited)
     assert stored.title not in page.text({"Speed": [edited]})

@@ -48,14 +48,8 @@ SPEED = [
         shown="geometric|gumbel . 1, ",
     ),
     timing(
-        "short",
-        "Short Gumbel searches in your own function",
-        """Each side is in a plain `tf.function` or `jax.jit`, on two cores and with no XLA setting.
-        A ratio above 1 favours this package.""",
-    ),
-    timing(
         "long",
-        "Long searches",
+        "Search against mctx",
         """A backup takes as long as the deepest path in the batch, and on this model Gumbel's trees
         grow deep.""",
         cores=1,
@@ -66,15 +60,10 @@ SPEED = [
         ),
     ),
     timing(
-        "planner",
-        "A plan against its matrix products",
-        """`lookahead` plans four steps ahead with 32 lines, on one core. That is set against an XLA
-        program of nothing but the plan's matrix products.""",
-        cores=1,
-        summary=quoting(
-            r"(\S+) \([^|]*\|$",
-            "It takes {} times as long on HalfCheetah, {} on Hopper and {} on Acrobot.",
-        ),
+        "short",
+        "Short Gumbel searches in your own function",
+        """Each side is in a plain `tf.function` or `jax.jit`, on two cores and with no XLA setting.
+        A ratio above 1 favours this package.""",
     ),
     timing(
         "throughput",
@@ -91,24 +80,6 @@ SPEED = [
         where 475 counts as solved.""",
         summary=lambda output: " ".join(output.splitlines()[-2:]),
     ),
-    timing(
-        "first_action",
-        "A loaded agent's first action",
-        """A new process loads the `cartpole` preset's agent and acts once.""",
-        summary=quoting(r"\| (\d\S*) \(", "That takes {1} s, after {0} s of importing TensorFlow."),
-    ),
-    Measurement(
-        "act_batch",
-        "Acting in batches",
-        """`act_batch` is compared with `act` at every batch size from 1 to 300, and timed at 256.
-        The agent is the `cartpole` preset's, briefly trained with seed 0.""",
-        lines(
-            "muzero_tf.train --config=cartpole --max_env_steps=2000 --run_dir=runs/batch_0 >&2",
-            "benchmarks.act_batch runs/batch_0 --env=CartPole-v1",
-        ),
-        cores=2,
-        is_timed=True,
-    ),
     Measurement(
         "tables",
         "Reading a table",
@@ -120,9 +91,27 @@ SPEED = [
             "A million rows take {6} s, {8} times as long as in pandas, and {9} MB.",
         ),
     ),
+    timing(
+        "first_action",
+        "A loaded agent",
+        """A new process loads the `cartpole` preset's agent and acts once.""",
+        summary=quoting(r"\| (\d\S*) \(", "That takes {1} s, after {0} s of importing TensorFlow."),
+    ),
+    Measurement(
+        "act_batch",
+        "A loaded agent",
+        """`act_batch` is compared with `act` at every batch size from 1 to 300, and timed at 256.
+        The agent is the `cartpole` preset's, briefly trained with seed 0.""",
+        lines(
+            "muzero_tf.train --config=cartpole --max_env_steps=2000 --run_dir=runs/batch_0 >&2",
+            "benchmarks.act_batch runs/batch_0 --env=CartPole-v1",
+        ),
+        cores=2,
+        is_timed=True,
+    ),
     Measurement(
         "service",
-        "The HTTP service",
+        "A loaded agent",
         """The agent has trained briefly on Acrobot. The client shares the machine.""",
         lines(
             "muzero_tf.train --env=Acrobot-v1 --max_env_steps=20000 --run_dir=runs/acrobot_0 >&2",
@@ -133,7 +122,7 @@ SPEED = [
     ),
     Measurement(
         "budgets",
-        "Time budgets",
+        "A loaded agent",
         """These are the plan that `milliseconds` chose on Pendulum, a move's median time, and the
         share of 200 moves within one and a half times the budget. The other core was busy.""",
         lines(
@@ -150,7 +139,7 @@ SPEED = [
 LOOKAHEAD = [
     Measurement(
         "control",
-        "Continuous control",
+        "Scores with no settings",
         """Each run is given nothing but `--env`, `--seed` and `--max_env_steps`, and has one core.
         The saved agent is scored through `load().act` on fresh episodes, and so is its policy
         alone. What planning adds is the mean difference, and is "none" where the run shipped the
@@ -165,6 +154,32 @@ LOOKAHEAD = [
         ),
     ),
     Measurement(
+        "sparse",
+        "Scores with no settings",
+        """The next four are small tasks of MiniGrid, seen as images, which pay less than 1 at the
+        goal. They stop once an evaluation is near the task's best.""",
+        lines(
+            "benchmarks.defaults --stop_early --seeds 0 1 -- door_key empty_room lava_gap obstacles"
+        ),
+    ),
+    Measurement(
+        "defaults",
+        "Scores with no settings",
+        """Taxi stops once one passes 7. The recipe was chosen with all the tasks down to Breakout
+        in view.""",
+        lines(
+            "benchmarks.defaults --stop_early --seeds 0 -- pendulum mountain_car taxi",
+            "benchmarks.defaults breakout | tail -1",
+        ),
+    ),
+    Measurement(
+        "held_out",
+        "Scores with no settings",
+        """The last three were run once, after it was fixed. The cliff is Gymnasium's slippery
+        one.""",
+        lines("benchmarks.defaults --seeds 0 -- inverted_double_pendulum reacher cliff_walking"),
+    ),
+    Measurement(
         "planning",
         "What a larger plan buys",
         """Agents of the table above play the same episodes with the same weights and horizon, and
@@ -177,33 +192,16 @@ LOOKAHEAD = [
             "    runs/defaults/{half_cheetah_4,hopper_0}_lookahead"
         ),
     ),
-    Measurement(
-        "sparse",
-        "Sparse rewards",
-        """The method is that of the first table. These are small tasks of MiniGrid, seen as images,
-        which pay less than 1 at the goal. Each run has 100,000 steps, and stops once an evaluation
-        is near the task's best.""",
-        lines(
-            "benchmarks.defaults --stop_early --seeds 0 1 -- door_key empty_room lava_gap obstacles"
+    timing(
+        "planner",
+        "What a larger plan buys",
+        """`lookahead` plans four steps ahead with 32 lines, on one core. That is set against an XLA
+        program of nothing but the plan's matrix products.""",
+        cores=1,
+        summary=quoting(
+            r"(\S+) \([^|]*\|$",
+            "It takes {} times as long on HalfCheetah, {} on Hopper and {} on Acrobot.",
         ),
-    ),
-    Measurement(
-        "defaults",
-        "Other tasks with no settings",
-        """The method is that of the first table. Breakout has three seeds, and the others one. Taxi
-        stops once an evaluation passes 7. The recipe was chosen with these tasks in view, so others
-        may do less well.""",
-        lines(
-            "benchmarks.defaults --stop_early --seeds 0 -- pendulum mountain_car taxi",
-            "benchmarks.defaults breakout | tail -1",
-        ),
-    ),
-    Measurement(
-        "held_out",
-        "Tasks that the recipe had never met",
-        """The method is that of the first table. These were run once, after the recipe was fixed.
-        The cliff is Gymnasium's slippery CliffWalking.""",
-        lines("benchmarks.defaults --seeds 0 -- inverted_double_pendulum reacher cliff_walking"),
     ),
     Measurement(
         "offline",
@@ -226,10 +224,9 @@ LOOKAHEAD = [
         "forecasts",
         "Forecasts and limits",
         """Short runs play fresh episodes, and `predict` is given the actions that followed 200 of
-        their states. The columns give the share of readings inside the 90% interval, one and eight
-        steps ahead. The last is the area under the curve with which `novelty` tells usual states
-        from those of a pendulum under twice the gravity. It sees only states, so it misses a change
-        of physics that leads to familiar ones.""",
+        their states. The table has the share of readings inside the 90% interval, and the area
+        under the curve with which `novelty` tells usual states from those under twice the gravity.
+        It sees only states, so it misses a change of physics that leads to familiar ones.""",
         "\n".join(
             [
                 "for seed in 0 1 2; do",
@@ -247,21 +244,26 @@ LOOKAHEAD = [
     ),
     Measurement(
         "limits",
-        "Training within limits",
-        """The reactor trains for 5,000 steps, with a limit of 85 degrees and without. The breaches
-        are those of training, with its random warm-up. Both agents then play the same 10 episodes
-        under the limit. Training within it costs a little of the score.""",
+        "Forecasts and limits",
+        """The reactor trains for 5,000 steps without a limit of 85 degrees, and with it. Both
+        agents then play the same 10 episodes under the limit.""",
         lines("benchmarks.limits"),
+        summary=quoting(
+            r"^\| \d \| (\S+) \| (\S+) \| (.*) \| (.*) \|",
+            "With their random warm-ups, three seeds breach it {0[0]}, {1[0]} and {2[0]} times, "
+            "against {0[1]}, {1[1]} and {2[1]}. Their scores, with the shares in breach, are "
+            "{0[2]}, {1[2]} and {2[2]}, against {0[3]}, {1[3]} and {2[3]}.",
+        ),
     ),
 ]
 
 MUZERO = [
     Measurement(
         "one_player",
-        "One player, with no settings",
-        """`--agent=muzero` trains until an evaluation reaches a set score, and the
-        saved agent plays 100 fresh episodes. CartPole counts as solved at 475, and LunarLander
-        at 200. The latter's run is from a few commits earlier.""",
+        "One player",
+        """With no settings, `--agent=muzero` trains until an evaluation reaches a set score,
+        and the saved agent plays 100 fresh episodes. CartPole counts as solved at 475, and
+        LunarLander at 200. The latter's run is from a few commits earlier.""",
         lines(
             "benchmarks.learning --agent=muzero --env=CartPole-v1 --stop_at_return=495",
             "benchmarks.learning --agent=muzero --env=LunarLander-v3 --max_env_steps=300000 \\\n"
@@ -274,7 +276,7 @@ MUZERO = [
     ),
     Measurement(
         "simulations",
-        "What more search teaches",
+        "One player",
         """The same agent trains briefly with the recipe's 8 simulations, and with 32.""",
         lines(
             *(
@@ -295,8 +297,8 @@ MUZERO = [
     ),
     Measurement(
         "paper",
-        "The paper's recipe",
-        """`--recipe=paper` trains on CartPole, and the saved agent plays 100 fresh episodes.""",
+        "One player",
+        """`--recipe=paper` trains on CartPole in the same way.""",
         lines("benchmarks.learning --recipe=paper --env=CartPole-v1 --stop_at_return=475"),
         summary=quoting(MEANS, "Three seeds average {}."),
     ),
@@ -358,15 +360,15 @@ MUZERO = [
 OTHER_AGENTS = [
     Measurement(
         "presets",
-        "DQN, PPO and APPO on CartPole",
-        """Each preset stops at its target score or at its budget, and its saved agent then plays
+        "DQN, PPO and APPO",
+        """Each CartPole preset stops at its target or its budget, and its saved agent then plays
         100 fresh episodes.""",
         lines(*(f"benchmarks.learning --config=cartpole_{x}" for x in ("dqn", "ppo", "appo"))),
         summary=quoting(MEANS, "Three seeds average {} with DQN, {} with PPO and {} with APPO."),
     ),
     Measurement(
         "rnd",
-        "Exploring with RND",
+        "DQN, PPO and APPO",
         """A DeepSea grid of size 16 pays 0.99 for one line of moves, and about 0 otherwise.""",
         lines(
             *(
@@ -380,8 +382,8 @@ OTHER_AGENTS = [
     ),
     Measurement(
         "memory",
-        "Remembering with an LSTM",
-        """The task shows one of four cues, and pays 1 for naming it 10 steps later, so a guess
+        "DQN, PPO and APPO",
+        """Another shows one of four cues, and pays 1 for naming it 10 steps later, so a guess
         scores 0.25.""",
         lines(
             *(

@@ -1,6 +1,7 @@
 """The text of docs/results.md."""
 
 import inspect
+import itertools
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -11,8 +12,8 @@ from benchmarks.results.records import Measurement
 OPENING = """\
 # Results
 
-This page has every figure that the manual relies on. Each section links to a file with its commands
-and all that they printed, and names the commit that it holds for. Do not edit the page by hand:
+This page has every figure that the manual relies on. After each stands the commit that it holds
+for, which links to NAME.json, with its commands and all that they printed. Do not edit by hand:
 `make results ARGS="--again NAME"` [measures again](development.md#measuring), and writes it.
 
 The machines are virtual ones with two cores of an AMD EPYC, under Linux, and their speeds differ.
@@ -24,26 +25,32 @@ Stable-Baselines3 2.9.2 and SBX 0.28.0.
 
 
 def text(parts: Mapping[str, Sequence[Measurement]]) -> str:
-    """A measurement without a result is left out."""
+    """A measurement without a result is left out. Neighbours with one title share a section."""
     blocks = [OPENING.strip()]
-    for title, measurements in parts.items():
-        blocks.append(f"## {title}")
-        for measurement in measurements:
-            if record := records.read(measurement):
-                blocks += _section(measurement, record)
+    for part, measurements in parts.items():
+        blocks.append(f"## {part}")
+        found = [(x, record) for x in measurements if (record := records.read(x))]
+        for title, group in itertools.groupby(found, lambda pair: pair[0].title):
+            blocks += [f"### {title}", *_section(list(group))]
     return "\n\n".join(blocks) + "\n"
 
 
-def _section(measurement: Measurement, record: dict) -> list[str]:
-    name = measurement.name
-    source = f"See [`{name}`](../benchmarks/results/data/{name}.json), at `{record['commit']}`."
-    first, *others = inspect.cleandoc(measurement.method).split("\n\n")
-    output = record["output"]
-    if measurement.summary:  # A sentence that quotes the output.
-        first, output = f"{first} {measurement.summary(chr(10).join(output))}", []
-    elif output[0].startswith("|"):
-        output = output[:2] + [x for x in output[2:] if re.search(measurement.shown, x)]
-    else:
-        first, output = " ".join([first, *output]), []
-    filled = textwrap.fill(f"{first} {source}", 100, break_long_words=False, break_on_hyphens=False)
-    return [f"### {measurement.title}", filled, *["\n".join(output)] * bool(output), *others]
+def _section(found: list[tuple[Measurement, dict]]) -> list[str]:
+    """One paragraph, any table, and any pictures."""
+    sentences, table, pictures = [], [], []
+    for measurement, record in found:
+        name, output = measurement.name, record["output"]
+        method, *others = inspect.cleandoc(measurement.method).split("\n\n")
+        sentences.append(method)
+        pictures += others
+        if measurement.summary:
+            sentences.append(measurement.summary("\n".join(output)))
+        elif output[0].startswith("|"):
+            rows = [x for x in output[2:] if re.search(measurement.shown, x)]
+            table = (table or output[:2]) + rows
+        else:
+            sentences += output
+        sentences.append(f"([`{record['commit']}`](../benchmarks/results/data/{name}.json))")
+    whole_words = dict(break_long_words=False, break_on_hyphens=False)
+    paragraph = textwrap.fill(" ".join(sentences), 100, **whole_words)
+    return [paragraph, *["\n".join(table)] * bool(table), *pictures]

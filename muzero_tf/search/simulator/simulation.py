@@ -194,7 +194,8 @@ class Search:
         for level in reversed(range(len(returns))):
             following = returns[level] = rewards[level] + discounts[level] * following
         children, trees = path[1:][moved], trees[np.nonzero(moved)[1]]
-        returns, counts = returns[moved], np.ones((), np.float32)
+        returns = returns[moved]
+        counts: Any = 1
         if len(set(path[0].tolist())) < path.shape[1]:  # The walkers of a wave share nodes.
             children, first, groups = np.unique(children, return_index=True, return_inverse=True)
             returns, counts, trees = np.bincount(groups, returns), np.bincount(groups), trees[first]

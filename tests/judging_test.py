@@ -113,6 +113,7 @@ def test_in_a_game_only_a_clearly_worse_score_keeps_older_weights(opponent, kept
     saved, scores = [], [[1, 1, 1, -1] * 8, [1, 1, -1] * 8, [-1, -1, -1, -1, 1] * 8]
     run = RunConfig(eval_opponent=opponent)
     worker_spec = Mock(settings=Mock(run=run), description=dict)
+    worker_spec.spec.unsearchable = ""
     transport = Mock(take_evaluation=lambda wait: Evaluation(scores.pop(0), 0, 0))
     checkpoints = Mock(read_best=lambda: None, save_best=saved.append)
     judge = Judge(worker_spec, checkpoints, transport, MagicMock(), Progress(), lambda f: f())

@@ -49,7 +49,12 @@ def logs(count=150):
 
 @pytest.mark.parametrize(
     "flags",
-    [SMALL | dict(head_size=16, model_size=16), MUZERO, SMALL | dict(agent="dqn")],
+    [
+        SMALL | dict(head_size=16, model_size=16),
+        # In small batches its policy strays so far from the logs' that it rules out a tried action.
+        MUZERO | dict(batch_size=128, learning_rate=0.002),
+        SMALL | dict(agent="dqn"),
+    ],
     ids=["lookahead", "muzero", "dqn"],
 )
 def test_spaces_and_logs_are_enough_to_beat_the_logs_without_an_untried_action(flags, tmp_path):

@@ -68,7 +68,7 @@ def test_values_and_moves_follow_who_moves_next(tmp_path, monkeypatch, capsys):
 
     networks = open_snapshot(UseConfig(run_dir=str(tmp_path))).policy.model
     # Passing in state 0 has left replay by now, so the model is asked of moves that are played.
-    start = networks.representation((tf.constant([[0], [1]]),), tf.zeros((2, 0), "int32"))
+    start = networks.representation((tf.constant([[0], [1]]),), tf.zeros((2, 0), "int32"), ())
     middle = networks.recurrent_inference(start, tf.constant([0, agent.act(1)]))
     assert middle.discount.numpy() == pytest.approx([0.9, -0.9], abs=0.05)
     end = networks.recurrent_inference(middle.state, tf.range(2))

@@ -4,11 +4,13 @@ import shutil
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from PIL import Image
 
 import muzero_tf
 from muzero_tf import UserError, seeding
 from muzero_tf.core.acting import evaluator
+from muzero_tf.core.acting.history import recall
 from muzero_tf.envs.vector.batch import SerialBatch
 from muzero_tf.envs.vector.recording import RecordingBatch
 from muzero_tf.inference.config import EvaluateConfig
@@ -32,7 +34,8 @@ def test_the_tree_is_the_compiled_search_s_and_the_returns_are_real(name, tmp_pa
     )
     evaluator.finish(evaluator.play_episodes(policy, envs, 1, 1000, np.random.default_rng(0)))
     (episode,), memory = envs.episodes, policy.initial_memory(1)
-    seen, first = explanation.histories(episode, memory), episode.states[0]
+    shown = tf.nest.map_structure(tf.constant, explanation.states_seen(policy, episode))
+    seen, first = [recall(x.observation, x.memory) for x in shown], episode.states[0]
     root, chosen = search_tree(policy, seen[0], first.legal_actions)
 
     batch = tuple(leaf[None] for leaf in first.observation), first.legal_actions[None]

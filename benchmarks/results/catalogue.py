@@ -27,15 +27,15 @@ def lines(*commands: str) -> str:
 SPEED = [
     Measurement(
         "race",
-        "Against CrossQ and SAC",
+        "Against CrossQ",
         """Each agent trains on one core until an evaluation reaches 4,000 on HalfCheetah, or 2,000
         on Hopper. Seconds are CPU time. Ours has no settings, and counts its start and its
-        evaluations. It then proves its planner, which the last two columns include. The peers have
-        the settings of the RL Baselines3 Zoo, but CrossQ's critics have 256 units, which suits a
-        CPU. Their evaluations are free, and they are stopped after 300 seconds.
+        evaluations. It then proves its planner, which the last two columns include. CrossQ has the
+        settings of the RL Baselines3 Zoo, but critics of 256 units, which suit a CPU. Its
+        evaluations are free, but it alone is stopped after 300 seconds.
 
         ![Scores against CPU time](images/race.png)""",
-        lines("benchmarks.race --plot=docs/images/race.png"),
+        lines("benchmarks.race --peers sbx_crossq --plot=docs/images/race.png"),
     ),
     timing(
         "mctx",
@@ -329,7 +329,7 @@ MUZERO = [
             "    --positions=100 --without_waves_too",
         ),
         summary=quoting(
-            r"^Mean: (.*)", "In waves, the mistakes are {}. One simulation at a time, they are {}."
+            r"^Mean: (.*)", "In waves, the mistakes are {}. One at a time, they are {}."
         ),
     ),
     Measurement(

@@ -4,6 +4,7 @@ import contextlib
 import errno
 import logging
 import os
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -35,6 +36,10 @@ class Summaries:
                         os.truncate(path, sizes[path.name])
                 except PermissionError:  # On Windows, TensorBoard has it open.
                     _log.warning("%s is in use, so TensorBoard may show some steps twice.", path)
+            # TensorBoard reads the files in the order of their names, which count whole seconds.
+            now = time.time()
+            if any(f".tfevents.{int(now)}." in name for name in sizes):
+                time.sleep(1.01 - now % 1)
             self._writer = tf.summary.create_file_writer(str(directory), max_queue=1000)
 
     def scalars(self, step: int, values: Mapping[str, float]) -> None:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import operator
 import os
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -11,13 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from muzero_tf import seeding
-from muzero_tf.envs.adapters import by_column, openspiel
-from muzero_tf.envs.environment import mask_in
 from muzero_tf.envs.limits import Limits
 from muzero_tf.envs.limits import read as read_limits
 from muzero_tf.envs.logs import datasets
-from muzero_tf.envs.spaces import Observation, read_array, stacked
+from muzero_tf.envs.spaces import stacked
 from muzero_tf.errors import UserError
+from muzero_tf.inference.acting import arguments
 from muzero_tf.inference.acting.novelty import Novelty
 from muzero_tf.inference.config import EvaluateConfig, ExportConfig
 from muzero_tf.inference.snapshot import EnvSnapshot, Snapshot, TaskSnapshot
@@ -106,6 +104,7 @@ class SavedAgent(_Saved):
     def __init__(self, snapshot: EnvSnapshot) -> None:
         super().__init__(snapshot)
         self._policy, self._spec = snapshot.policy, snapshot.spec
+        self._read = arguments.Reader(snapshot)
         self._seed, self._rng = seeding.greedy_seed(), np.random.default_rng()
         self._within = functools.lru_cache(_LIMITS_KEPT)(snapshot.within)
         self.reset()
@@ -127,15 +126,7 @@ class SavedAgent(_Saved):
 
     @memory.setter
     def memory(self, given: Any) -> None:
-        blank = self._policy.initial_memory(1)
-        if given is None or ((is_list := isinstance(given, list | tuple)) and not given):
-            given = blank
-        elif not (is_list and len(given) == len(blank)):
-            raise UserError("memory must be one that this agent gave earlier, or be left out.")
-        self._memory = tuple(
-            read_array(given, (i,), x.shape, "memory", np.float32).astype(x.dtype) if x.size else x
-            for i, x in enumerate(blank)
-        )
+        self._memory = arguments.read_memory(given, self._policy.initial_memory(1))
 
     def reset(self, rows: Any = None, *, seed: int | None = None) -> None:
         """Forgets past observations. Call it at the start of each episode.
@@ -182,7 +173,7 @@ class SavedAgent(_Saved):
             player: as the class says.
         """
         sample = self._policy.mixes if sample is None else sample
-        encoded, legal = self._read_to_act(observation, legal_actions, player)
+        encoded, legal = self._read.to_act(observation, legal_actions, player)
         if (simulator := self._simulator(observation, simulator)) is not None:
             mover: Player = self._simulator_planner.player(
                 simulator, encoded, legal, sample, self._limits(limits, simulated=True)
@@ -208,7 +199,7 @@ class SavedAgent(_Saved):
         remembers keeps an episode for each row, apart from that of `act`.
         """
         sample = self._policy.mixes if sample is None else sample
-        observation, legal = self._read_batch(observations, legal_actions, player)
+        observation, legal = self._read.batch(observations, legal_actions, player)
         count = len(legal)
         if self._spec.game and self._policy.needs_simulator:  # Each state is its own simulator.
             return np.array(
@@ -250,7 +241,7 @@ class SavedAgent(_Saved):
         """
         if self._spec.action_vector:
             raise UserError("policy needs a Discrete action space. act(sample=True) draws any.")
-        seen = self._read_to_act(observation, legal_actions, player)
+        seen = self._read.to_act(observation, legal_actions, player)
         odds = self._policy.sampler().probabilities(*seen, self._memory)[0].astype(float)
         return odds / odds.sum()
 
@@ -267,7 +258,7 @@ class SavedAgent(_Saved):
         For an agent that remembers, call it before `act` on the same observation.
         """
         self._require_search("plan")
-        seen = *self._read_to_act(observation, legal_actions), self._memory
+        seen = *self._read.to_act(observation, legal_actions), self._memory
         if (simulator := self._simulator(observation, simulator)) is not None:
             return self._simulator_planner.plan(
                 simulator, *seen, self._limits(limits, simulated=True)
@@ -286,13 +277,13 @@ class SavedAgent(_Saved):
         if not actions or len(actions) > _LONGEST_FORECAST:
             raise UserError(f"predict needs a list of 1 to {_LONGEST_FORECAST:,} actions.")
         encoded = self._spec.encode_actions(stacked(actions), len(actions))
-        seen, _ = self._read(observation, None)
+        seen, _ = self._read.one(observation)
         return self._forecaster.predict(seen, self._memory, encoded)
 
     def novelty(self, observation: Any) -> float:
         """From 0 to 1, the share of training states that are more familiar than this one."""
         self._require_forecasts("novelty")
-        return float(self._novelty.of(self._read(observation, None)[0])[0])
+        return float(self._novelty.of(self._read.one(observation)[0])[0])
 
     def value(
         self, observation: Any, legal_actions: Any = None, *, player: int | None = None
@@ -302,9 +293,9 @@ class SavedAgent(_Saved):
         For an agent that remembers, call it before `act` on the same observation. DQN, whose
         value is that of its best action, reads `legal_actions` if it is given.
         """
-        encoded, mask = self._read(observation, legal_actions, player)
+        encoded, mask = self._read.one(observation, legal_actions, player)
         # The mask that comes with an episode's last observation may allow nothing.
-        legal = self._legal(mask if np.any(mask) else None)[None]
+        legal = self._read.legal(mask if np.any(mask) else None)[None]
         return float(self._policy.value(encoded, legal, self._memory)[0])
 
     @functools.cached_property
@@ -326,20 +317,14 @@ class SavedAgent(_Saved):
         return simulator_planning.SimulatorPlanner(self._policy, self.action_repeat)
 
     @functools.cached_property
-    def _experience(self) -> Any:
-        from muzero_tf.inference.acting.experience import Experience
-
-        return Experience(self._snapshot)
-
-    @functools.cached_property
     def _forecaster(self) -> Any:
         from muzero_tf.inference.acting.forecast import Forecaster
 
-        return Forecaster(self._planner.foresight, self._experience.needed_for("predict"))
+        return Forecaster(self._planner.foresight, self._read.experience.needed_for("predict"))
 
     @functools.cached_property
     def _novelty(self) -> Novelty:
-        return Novelty(self._spec, self._experience.needed_for("novelty"))
+        return Novelty(self._spec, self._read.experience.needed_for("novelty"))
 
     def _limits(self, given: Any, simulated: bool = False) -> Limits | None:
         """Copies of a simulator can keep them for any agent that is given those."""
@@ -370,65 +355,3 @@ class SavedAgent(_Saved):
 
     def _next_seed(self, sample: bool) -> np.ndarray:
         return seeding.draw_stateless_seed(self._rng) if sample else self._seed
-
-    def _read_to_act(
-        self, observation: Any, legal_actions: Any, player: Any = None
-    ) -> tuple[Observation, np.ndarray]:
-        encoded, mask = self._read(observation, legal_actions, player)
-        return encoded, self._legal(mask, needed=True)[None]
-
-    def _legal(self, mask: Any, batch: tuple[int, ...] = (), needed: bool = False) -> np.ndarray:
-        if mask is None:
-            if needed and self._spec.masked:
-                raise UserError("This agent was trained with action masks. Pass legal_actions.")
-            return np.ones((*batch, self._spec.num_actions), bool)
-        if self._spec.action_vector and not self._spec.masked:
-            raise UserError("legal_actions needs a Discrete action space, or training with masks.")
-        return self._spec.encode_mask(mask, batch)
-
-    def _read_batch(
-        self, observations: Any, legal_actions: Any, player: Any
-    ) -> tuple[Observation, np.ndarray]:
-        to_play, first = 0, self._spec.leaves[0]
-        if self._spec.game:
-            to_play = [openspiel.player_to_move(x, self._spec.game, player) for x in observations]  # type: ignore[assignment]
-            views = list(map(openspiel.view, observations, np.ravel(to_play).tolist()))
-            observations, masks = [x[0] for x in views], [x[1] for x in views]
-        else:
-            masks = mask_in(observations := stacked(observations))
-            if self._spec.from_columns and len(observations):
-                observations = by_column.row(observations, self._spec, batch=True)
-        try:
-            is_empty = isinstance(observations, list) and not observations
-            count = (
-                0 if is_empty else len(functools.reduce(operator.getitem, first.path, observations))
-            )
-        except (LookupError, TypeError):
-            raise UserError(f"act_batch needs {first.name} with a leading axis.") from None
-        if not count:
-            return (), np.ones((0, self._spec.num_actions), bool)
-        legal = self._legal(
-            masks if legal_actions is None else legal_actions, (count,), needed=True
-        )
-        try:
-            encoded = self._spec.encode(observations, to_play, (count,))
-            self._experience.require_in_space(encoded)
-            return encoded, legal
-        except UserError as error:
-            raise type(error)(
-                f"In a batch of {count} along the first axis, {error}. One observation goes to act."
-            ) from None
-
-    def _read(
-        self, observation: Any, legal_actions: Any, player: Any = None
-    ) -> tuple[Observation, Any]:
-        """A batch of one, and the mask that was given or came with the observation, if any."""
-        mask, to_play = mask_in(observation), 0
-        if self._spec.game:
-            to_play = openspiel.player_to_move(observation, self._spec.game, player)
-            observation, mask = openspiel.view(observation, to_play)
-        if self._spec.from_columns:
-            observation = by_column.row(observation, self._spec)
-        encoded = tuple(leaf[None] for leaf in self._spec.encode(observation, to_play))
-        self._experience.require_in_space(encoded)
-        return encoded, mask if legal_actions is None else legal_actions

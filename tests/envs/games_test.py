@@ -7,8 +7,8 @@ import pyspiel
 import pytest
 from pettingzoo.classic import rps_v2
 
+import muzero_tf
 from muzero_tf import UserError
-from muzero_tf.agents import registry
 from muzero_tf.checkup import report
 from muzero_tf.checkup.config import CheckConfig
 from muzero_tf.envs import source
@@ -17,7 +17,6 @@ from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.environment import Environment
 from muzero_tf.envs.opponents import exploitability
 from muzero_tf.training import launch
-from muzero_tf.training.setup import inputs
 from tests import secret_games
 
 
@@ -78,20 +77,16 @@ def test_check_refuses_players_that_count_from_one():
     assert "from 0" in errors[0] and not found["agents"]
 
 
-@pytest.mark.parametrize(
-    ("flags", "message"),
-    [
-        (dict(memory=True), "does not work with games"),
-        (dict(dataset="logs"), "hidden information"),
-    ],
-)
-def test_flags_that_no_agent_takes_here_say_why(flags, message):
-    given = dict(env="tests.secret_games:Declared")
-    with pytest.raises(UserError, match=message):
-        spec = inputs.for_new_run(
-            given | flags, {"dataset": object()} if "dataset" in flags else {}
-        )
-        registry.choose(spec.spec, flags)
+@pytest.mark.parametrize("agent", ["auto", "ppo"])
+def test_a_game_takes_no_memory(agent, tmp_path):
+    with pytest.raises(UserError, match="--memory"):
+        muzero_tf.fit(env=secret_games.Declared, agent=agent, memory=True, run_dir=tmp_path)
+
+
+def test_a_game_with_secrets_takes_no_logs(tmp_path):
+    episode = dict(observations=[[0.0], [1.0]], actions=[0], rewards=[1.0])
+    with pytest.raises(UserError, match="hidden information"):
+        muzero_tf.fit(env=secret_games.Declared, dataset=[episode], run_dir=tmp_path)
 
 
 def test_a_simultaneous_state_looks_as_it_does_in_training_whatever_the_others_chose():

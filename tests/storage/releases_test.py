@@ -8,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 import muzero_tf
+from muzero_tf.inference.acting.arguments import Reader
 from muzero_tf.inference.config import ExportConfig
 from muzero_tf.inference.exporting import exporting
 from muzero_tf.inference.saved_agent import SavedAgent
@@ -92,7 +93,7 @@ def test_it_exports(name, tmp_path):
     if name not in ENV_RUNS:
         return
     observation, mask, _ = next(states(name))
-    leaves, mask = SavedAgent(snapshot)._read(observation, mask)
+    leaves, mask = Reader(snapshot).one(observation, mask)
     specs = model.signatures["serving_default"].structured_input_signature[1]
     inputs = result["example"]["inputs"]
     inputs |= dict(zip([k for k in inputs if k.startswith("observation")], leaves, strict=True))

@@ -4,7 +4,6 @@ import functools
 
 import numpy as np
 
-from muzero_tf.core.learning.replay_learner import columns_for
 from muzero_tf.envs import entries
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.errors import UserError
@@ -25,6 +24,8 @@ class Experience:
     @functools.cached_property
     def replay(self) -> ReplayBuffer | None:
         """It draws its rows evenly. None if the agent keeps none, or the files are gone."""
+        from muzero_tf.core.learning.replay_learner import columns_for  # It imports TensorFlow.
+
         spec, checkpoints = self._snapshot.spec, self._snapshot.directory.checkpoints
         capacity = getattr(self._snapshot.settings.agent, "replay_capacity", 0)
         if not (capacity and checkpoints.newest_first()):

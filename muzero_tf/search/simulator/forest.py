@@ -1,7 +1,7 @@
 """The trees of a batch, in arrays that have a row for each node."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,16 @@ from muzero_tf.search.simulator.records import Evaluated
 
 NONE = 0  # The row that stands for no node.
 _LINKS = ("parent", "sibling", "child", "hop")
+
+
+class Nodes(NamedTuple):
+    """`[N, A]` statistics of N nodes, their `[N, 1]` values, and the `[N]` trees that hold them."""
+
+    logits: np.ndarray
+    visits: np.ndarray
+    q: np.ndarray
+    value: np.ndarray
+    tree: np.ndarray
 
 
 class Forest:
@@ -71,6 +81,11 @@ class Forest:
     def describe(self, nodes: np.ndarray, evaluated: Evaluated) -> None:
         """Stores what the network says."""
         self.logits[nodes], self.value[nodes], self.actions[nodes] = evaluated
+
+    def read(self, nodes: np.ndarray, trees: np.ndarray) -> Nodes:
+        """What a rule chooses by."""
+        values = self.value[nodes, None]
+        return Nodes(self.logits[nodes], self.visits[nodes], self.q[nodes], values, trees)
 
     def children(self, parents: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """`[N, at least 1]` of each edge, padded with `NONE`."""

@@ -2,24 +2,15 @@
 
 import dataclasses
 import functools
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from muzero_tf.search.gumbel_search import halving_sequence
 from muzero_tf.search.records import QNormalization
+from muzero_tf.search.simulator.forest import Nodes
 
 _TIE_BREAK = 1e-5
-
-
-class Nodes(NamedTuple):
-    """`[N, A]` statistics of N nodes, their `[N, 1]` values, and the `[N]` trees that hold them."""
-
-    logits: np.ndarray
-    visits: np.ndarray
-    q: np.ndarray
-    value: np.ndarray
-    tree: np.ndarray
 
 
 class Rule(Protocol):

@@ -13,7 +13,7 @@ from muzero_tf.search.records import Result
 from muzero_tf.search.simulator import waves
 from muzero_tf.search.simulator.forest import NONE, Forest
 from muzero_tf.search.simulator.records import Evaluated, Outcomes, TrueModel
-from muzero_tf.search.simulator.rules import Nodes, Puct, Rule
+from muzero_tf.search.simulator.rules import Puct, Rule
 
 _TERMINAL_KEY = -1  # Python's hashes never have this value.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -54,20 +54,18 @@ class Search:
         forest, self._rule = self.forest, rule
         forest.reserve(len(self.roots) * simulations)
         trees, fresh = np.arange(len(self.roots)), np.zeros_like(roots.evaluated.logits)
-        rule.begin(self._nodes(self.roots, trees), simulations)
+        rule.begin(forest.read(self.roots, trees), simulations)
         done, self._is_certain = np.zeros_like(trees), np.ones(len(trees), bool)
         for simulation in range(simulations):
             if not (goes_on := ~forest.exact[self.roots] & (done < simulations)).any():
                 break
             if in_waves and isinstance(rule, Puct):
                 counts = waves.sizes(done, simulations) * (goes_on & self._is_certain)
-                if (counts := counts * (counts > 1)).any():
-                    wave = waves.walk(forest, rule, self.roots, counts, self._max_depth)
-                    self._back_up(self._expand(wave), wave.trees)
-                    done += np.bincount(wave.trees, minlength=len(trees))
-                    goes_on &= counts == 0
+                if (has_wave := counts > 1).any():
+                    done += self._send_wave(rule, counts * has_wave)
+                goes_on &= ~has_wave
             if len(live := trees[goes_on]):
-                actions = rule.at_root(self._nodes(self.roots, trees), fresh, simulation)[live]
+                actions = rule.at_root(forest.read(self.roots, trees), fresh, simulation)[live]
                 fresh[live, actions] += 1
                 done += goes_on
                 self._choose(self.roots[live], actions, live)
@@ -92,9 +90,11 @@ class Search:
         forest.logits[kept], forest.seed[kept] = roots.evaluated.logits, roots.seeds
         self.roots = kept
 
-    def _nodes(self, nodes: np.ndarray, trees: np.ndarray) -> Nodes:
-        f = self.forest
-        return Nodes(f.logits[nodes], f.visits[nodes], f.q[nodes], f.value[nodes, None], trees)
+    def _send_wave(self, rule: Puct, counts: np.ndarray) -> np.ndarray:
+        """Of `[B]` walkers. Returns how many simulations each tree has gained."""
+        wave = waves.walk(self.forest, rule, self.roots, counts, self._max_depth)
+        self._back_up(self._expand(wave), wave.trees)
+        return np.bincount(wave.trees, minlength=len(counts))
 
     def _choose(self, nodes: np.ndarray, actions: np.ndarray, trees: np.ndarray) -> None:
         """Notes where the next simulation goes, so that a descent only follows `hop`."""
@@ -207,7 +207,7 @@ class Search:
         # Only nodes on the path have new statistics, and so a new choice.
         goes_on = ~forest.ended[children]
         nodes, trees = children[goes_on], trees[goes_on]
-        self._choose(nodes, self._rule.below_root(self._nodes(nodes, trees)), trees)
+        self._choose(nodes, self._rule.below_root(forest.read(nodes, trees)), trees)
 
     def _prove(self, nodes: np.ndarray) -> None:
         """Passes exact values up certain edges (Winands et al., 2008)."""
@@ -224,7 +224,7 @@ class Search:
             forest.exact[nodes], forest.value[nodes] = True, values[settled]
 
     def _conclude(self, fresh: np.ndarray) -> Result:
-        forest, roots = self.forest, self._nodes(self.roots, np.arange(len(self.roots)))
+        forest, roots = self.forest, self.forest.read(self.roots, np.arange(len(self.roots)))
         proven, exact = forest.proven[self.roots], forest.exact[self.roots, None]
         lost = proven & (roots.q < 0) & self._model.only_wins_pay
         allowed = np.where(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from muzero_tf.search.simulator.forest import NONE, Forest
-from muzero_tf.search.simulator.rules import Nodes, Puct
+from muzero_tf.search.simulator.rules import Puct
 
 WIDEST = 32
 _SHARE = 4  # A wave adds at most one part in so many to a tree, so that it acts on fresh values.
@@ -44,8 +44,7 @@ def walk(forest: Forest, rule: Puct, roots: np.ndarray, counts: np.ndarray, max_
     path, rows = [roots[trees]], np.arange(len(trees))
     while len(rows) and len(path) <= max_depth:
         at = path[-1][rows]
-        seen = forest.logits[at], forest.visits[at], forest.q[at], forest.value[at, None]
-        chosen, ranks[rows] = rule.spread(Nodes(*seen, trees[rows]), ranks[rows])
+        chosen, ranks[rows] = rule.spread(forest.read(at, trees[rows]), ranks[rows])
         children = forest.child[at, chosen]
         actions[rows], at_new_edge[rows] = chosen, (stays := children == NONE)
         path.append(path[-1].copy())

@@ -29,7 +29,7 @@ from muzero_tf.reporting import figures
 GOALS = {"HalfCheetah-v5": 4000, "Hopper-v5": 2000}
 PEERS = {"sbx_crossq": "SBX's CrossQ", "sbx_sac": "SBX's SAC", "sb3_sac": "SB3's SAC"}
 NAMES = {"lookahead": "lookahead"} | PEERS
-EPISODES, PEER_SECONDS = 5, 300
+EPISODES, PEER_SECONDS = 5, 540
 
 
 def measure(env: str, seed: int, run_dir: Path) -> dict:
@@ -80,7 +80,7 @@ def draw(results: dict[str, dict[str, list[dict]]], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--one_seed", nargs="*", choices=PEERS, default=[], help="for slow peers")
     parser.add_argument("--peer_python", default=".venv-peers/bin/python")
     parser.add_argument("--output", type=Path, default=Path("runs/race"))
     parser.add_argument("--plot", type=Path, help="where to draw the curves")
@@ -106,8 +106,9 @@ def main() -> None:
     heading("Task", "Agent", *columns, "Seconds to the run's end", "Saved agent's score")
     results = {env: {} for env in GOALS}
     for env, sides in results.items():
-        for side in ("lookahead", *args.peers):
-            sides[side] = [result(env, side, seed) for seed in args.seeds]
+        for side in NAMES:
+            seeds = args.seeds[:1] if side in args.one_seed else args.seeds
+            sides[side] = [result(env, side, seed) for seed in seeds]
             report(env, side, sides[side])
     if args.plot:
         draw(results, args.plot)

@@ -38,7 +38,7 @@ def test_the_tutorial_leads_from_logs_to_a_served_model(tmp_path):
         )
         assert done.returncode == 0, done.stderr
         printed[name] = done.stdout
-    assert "after 0 steps and 32 updates" in printed["fit"]
+    assert "after 32 updates" in printed["fit"]
     assert all("lost_sales: " in printed[name] for name in ("train", "evaluate"))
     assert "warning" not in printed["check"] and "Mean return" in printed["evaluate"]
     assert re.search(r"observation_stock.*Example request.*Latency", printed["export"], re.DOTALL)

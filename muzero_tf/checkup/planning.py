@@ -18,8 +18,13 @@ def planning_findings(source: EnvSource, spec: EnvSpec) -> Iterator[Finding]:
         speed = f"{rate:,.0f} a second are made and stepped"
         message = f"--model=simulator would use {method}. The copies are independent, and {speed}."
         yield Finding("ok", "copies", message)
-    except Undeclared as error:
-        yield Finding("ok", "copies", f"This matters only to a search of its copies. {error}")
+    except Undeclared:
+        message = (
+            "Training needs none. For --model=simulator or an opponent that searches, give it "
+            'metadata = {"fully_observed": True} if it hides nothing, or else a clone() that draws '
+            "its hidden parts anew."
+        )
+        yield Finding("ok", "copies", message)
     except UserError as error:
         yield Finding("warning", "copies", f"This matters only to --model=simulator. {error}")
     try:

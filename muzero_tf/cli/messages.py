@@ -64,14 +64,17 @@ def closing_lines(run: Run, flags: Mapping[str, Any]) -> str:
     reason = "the callback" if run.stop_reason == "callback" else f"--{run.stop_reason}"
     score = "No score: there was no environment to play. The last weights are the run's agent."
     if run.final_return is not None:
+        against = f" against {opponent}" if (opponent := flags.get("eval_opponent")) else ""
         score = (
             f"Score: {_with_error(run.final_return, run.standard_error)}, the best checkpoint's "
-            "mean return on fresh episodes."
+            f"mean return on fresh episodes{against}."
         )
     else:
         env = f"{trust} --env=MODULE:NAME  (naming an environment that can be played)"
     if run.estimate:
         score = _estimate_line(run.estimate)
+        if horizon := run.estimate.get("horizon"):
+            score += f" It plans {horizon} steps ahead."
     if run.random_return is not None:
         score += f" A random policy scores {run.random_return:.4g}."
     if run.exploitability is not None:
@@ -92,8 +95,9 @@ def closing_lines(run: Run, flags: Mapping[str, Any]) -> str:
     if flags.get("model") == "simulator" and (not run.planning or run.planning["horizon"]):
         output.append("--nosearch")
         alone = "\n          That is the policy alone, since a model cannot hold the simulator."
+    steps = f"{run.env_steps:,} steps and " if run.env_steps else ""
     return (
-        f"Stopped by {reason} after {run.env_steps:,} steps and {run.updates:,} "
+        f"Stopped by {reason} after {steps}{run.updates:,} "
         f"updates, in {run.wall_seconds:.0f} s.\n{score}\n{''.join(figures)}"
         f"View:     {command('tensorboard.main', '--logdir', events)}\n"
         f"Evaluate: {command('muzero_tf.evaluate', *own)}{env}\n"

@@ -91,7 +91,9 @@ class RunConfig(Options):
         False, "If files of a run's replay are missing, go on from its weights without them."
     )
     seed: int = option(0, "Every random stream derives from it.", at_least=0, fixed=True)
-    max_minutes: float | None = option(None, "Stop after this long, summed over resumes.", above=0)
+    max_minutes: float | None = option(
+        None, "Train for this long, summed over resumes. The closing scores come on top.", above=0
+    )
     stop_at_return: float | None = option(None, "Stop once an evaluation scores this much.")
 
     eval_env: str = option(

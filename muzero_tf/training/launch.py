@@ -93,7 +93,7 @@ def train(
             reason = settings.origins.get("recipe")
             if reason == recipes.COMPLETE:
                 _log.info("This run takes its flags as they are: %s.", reason)
-            elif reason:
+            elif reason and given.get("recipe", "auto") == "auto":
                 recipe = settings.run.recipe
                 _log.info("Taking --recipe=%s, since %s. --print_config shows it.", recipe, reason)
             if getattr(settings.agent, "memory", False) and "predict" in (

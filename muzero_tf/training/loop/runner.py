@@ -229,6 +229,7 @@ class Runner:
     def _finish(self, reason: str) -> None:
         """Scores the last weights, and then the best again on episodes that did not choose it."""
         progress, judge = self._progress, self._judge
+        _log.info("Training has ended. Scoring the agent comes on top of the budget.")
         judge.take_score(True, self._seconds)
         if judge.is_free and reason != "stop_at_return" and progress.scored_at != progress.step:
             judge.start(self._learner.get_weights())

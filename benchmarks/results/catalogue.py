@@ -27,15 +27,16 @@ def lines(*commands: str) -> str:
 SPEED = [
     Measurement(
         "race",
-        "Against CrossQ",
+        "Against CrossQ and SAC",
         """Each agent trains on one core until an evaluation reaches 4,000 on HalfCheetah, or 2,000
-        on Hopper. Seconds are CPU time. Ours has no settings, and counts its start and its
-        evaluations. It then proves its planner, which the last two columns include. CrossQ has the
-        settings of the RL Baselines3 Zoo, but critics of 256 units, which suit a CPU. Its
-        evaluations are free, but it alone is stopped after 300 seconds.
+        on Hopper. Seconds are CPU time, on a Xeon without bfloat16. Ours has no settings, and
+        counts its start and its evaluations, which are of its policy alone. It then chooses a plan,
+        which the last two columns include. The peers have the settings of the RL Baselines3 Zoo,
+        but CrossQ's critics have 256 units, which suit a CPU. Their evaluations are free, but they
+        alone are stopped after 540 seconds. The two SACs have only seed 0.
 
         ![Scores against CPU time](images/race.png)""",
-        lines("benchmarks.race --peers sbx_crossq --plot=docs/images/race.png"),
+        lines("benchmarks.race --one_seed sbx_sac sb3_sac --plot=docs/images/race.png"),
     ),
     timing(
         "mctx",
@@ -49,8 +50,8 @@ SPEED = [
     ),
     timing(
         "long",
-        "Search against mctx",
-        """A backup takes as long as the deepest path in the batch, and on this model Gumbel's trees
+        "Long and short searches",
+        """A backup takes as long as the deepest path in the batch, and on that model Gumbel's trees
         grow deep.""",
         cores=1,
         summary=quoting(
@@ -61,9 +62,14 @@ SPEED = [
     ),
     timing(
         "short",
-        "Short Gumbel searches in your own function",
-        """Each side is in a plain `tf.function` or `jax.jit`, on two cores and with no XLA setting.
-        A ratio above 1 favours this package.""",
+        "Long and short searches",
+        """Short Gumbel searches are timed as you would call them, in a plain `tf.function` against
+        mctx in `jax.jit`, on two cores and with no XLA setting.""",
+        summary=quoting(
+            r"(\S+) \([^|]*\|$",
+            "On five shapes of 8 to 50 trees, 3 or 4 actions and 32 to 64 simulations, this "
+            "package is {}, {}, {}, {} and {} times as fast.",
+        ),
     ),
     timing(
         "throughput",
@@ -165,8 +171,8 @@ LOOKAHEAD = [
     Measurement(
         "defaults",
         "Scores with no settings",
-        """Taxi stops once one passes 7. The recipe was chosen with all the tasks down to Breakout
-        in view.""",
+        """Taxi stops once one passes 7. Breakout is MinAtar's, and the recipe was chosen with all
+        the tasks down to it in view.""",
         lines(
             "benchmarks.defaults --stop_early --seeds 0 -- pendulum mountain_car taxi",
             "benchmarks.defaults breakout | tail -1",
@@ -224,9 +230,7 @@ LOOKAHEAD = [
         "forecasts",
         "Forecasts and limits",
         """Short runs play fresh episodes, and `predict` is given the actions that followed 200 of
-        their states. The table has the share of readings inside the 90% interval, and the area
-        under the curve with which `novelty` tells usual states from those under twice the gravity.
-        It sees only states, so it misses a change of physics that leads to familiar ones.""",
+        their states.""",
         "\n".join(
             [
                 "for seed in 0 1 2; do",
@@ -240,6 +244,14 @@ LOOKAHEAD = [
                 """python -m benchmarks.forecasts runs/pendulum_? --changed='{"g": 20}'""",
                 "python -m benchmarks.forecasts runs/acrobot_?",
             ]
+        ),
+        summary=quoting(
+            r"([\d.]+%|0\.\d+) \|",
+            "For three seeds on Pendulum, the 90% interval holds {0}, {3} and {6} of the readings "
+            "after one step, and {1}, {4} and {7} after eight. On Acrobot that is {9}, {11} and "
+            "{13}, and then {10}, {12} and {14}. `novelty` tells Pendulum's usual states from those "
+            "under twice the gravity with an area under the curve of {2}, {5} and {8}. It sees "
+            "only states, so it misses a change of physics that leads to familiar ones.",
         ),
     ),
     Measurement(
@@ -313,7 +325,10 @@ MUZERO = [
             "    --run_dir=runs/simulator >&2",
             "benchmarks.games lines runs/learned runs/simulator",
         ),
-        summary=quoting(r"(\d+) lost", "They lose {} and {} lines, and {} and {}."),
+        summary=quoting(
+            r"(\d+) lost",
+            "The first loses {} lines as player 0 and {} as player 1, and the second {} and {}.",
+        ),
     ),
     Measurement(
         "connect_four",
@@ -407,7 +422,12 @@ OTHER_AGENTS = [
             "benchmarks.prima score runs/prima --instances=100",
             "benchmarks.prima plans runs/prima --output=docs/images/prima_plans.png",
         ),
-        summary=quoting(r"^  (.*)", "With {}. With {}."),
+        summary=quoting(
+            r"in (\d+) s|(\d+ nodes), (\d+ people): at least (\S+).*; (\S+) operators",
+            "Training takes {0[0]} s. With {1[1]} or {1[2]}, even the worst task has {1[3]} of its "
+            "instances wholly right, and a plan runs {1[4]} operators on average. With {2[1]} or "
+            "{2[2]}, that is {2[3]} and {2[4]}.",
+        ),
     ),
 ]
 

@@ -16,11 +16,11 @@ This page has every figure that the manual relies on. After each stands the comm
 for, which links to NAME.json, with its commands and all that they printed. Do not edit by hand:
 `make results ARGS="--again NAME"` [measures again](development.md#measuring), and writes it.
 
-The machines are virtual ones with two cores of an AMD EPYC, under Linux, and their speeds differ.
-Trust the ratios, which are taken round by round with nothing else running. Brackets give the range
-about a median. Runs that learn had one core each, with other work on the second. A score with ± has
-its standard error over episodes, and seeds can differ by much more. The peers are mctx 0.0.71,
-Stable-Baselines3 2.9.2 and SBX 0.28.0.
+The machines are virtual ones with two cores, under Linux. Each file names its own, and their speeds
+differ. Trust the ratios, which are taken round by round with nothing else running. Brackets give
+the range about a median. Runs that learn had one core each, with other work on the second. A score
+with ± has its standard error over episodes, and seeds can differ by much more. The peers are mctx
+0.0.71, Stable-Baselines3 2.9.2 and SBX 0.28.0.
 """
 
 

@@ -249,9 +249,9 @@ LOOKAHEAD = [
             r"([\d.]+%|0\.\d+) \|",
             "For three seeds on Pendulum, the 90% interval holds {0}, {3} and {6} of the readings "
             "after one step, and {1}, {4} and {7} after eight. On Acrobot that is {9}, {11} and "
-            "{13}, and then {10}, {12} and {14}. `novelty` tells Pendulum's usual states from those "
-            "under twice the gravity with an area under the curve of {2}, {5} and {8}. It sees "
-            "only states, so it misses a change of physics that leads to familiar ones.",
+            "{13}, and then {10}, {12} and {14}. `novelty` tells Pendulum's usual states from "
+            "those under twice the gravity with an area under the curve of {2}, {5} and {8}. It "
+            "sees only states, so it misses a change of physics that leads to familiar ones.",
         ),
     ),
     Measurement(

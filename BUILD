@@ -105,8 +105,8 @@ filegroup(
     py_test(
         name = test.removesuffix(".py"),
         size = "medium",
-        # Some tests train an agent.
-        timeout = "long",
+        # Some files train many agents, which on a slow machine nears the 15 minutes of "long".
+        timeout = "eternal",
         src = test,
         data = [":test_support"],
         deps = [":" + (test.split("/")[1] if test.split("/")[1] in TESTED_ALONE else "muzero_tf_lib")],

@@ -73,18 +73,31 @@ SPEED = [
     ),
     timing(
         "throughput",
-        "PPO and DQN against Stable-Baselines3",
-        """Networks, batches, environments and updates per step are the same on both sides, and
-        neither evaluates. The peer's better count of threads is used. Start-up is the rest of the
+        "Against Stable-Baselines3",
+        """In the table, networks, batches, environments and updates per step are the same on both
+        sides, and neither evaluates. The peer's better count of threads is used. Start-up is the rest of the
         process.""",
     ),
     timing(
         "cartpole",
-        "CartPole, whole process",
+        "Against Stable-Baselines3",
         """`--config=cartpole` and Stable-Baselines3's tuned PPO each run from their start until
         they stop by themselves, on ten seeds. MuZero's saved agent then plays 100 fresh episodes,
         where 475 counts as solved.""",
         summary=lambda output: " ".join(output.splitlines()[-2:]),
+    ),
+    Measurement(
+        "scaling",
+        "More actors",
+        """MuZero learns a CartPole whose every step sleeps for 20 ms, on two cores.""",
+        lines("benchmarks.scaling slow"),
+        cores=2,
+        is_timed=True,
+        summary=quoting(
+            r"([\d.]+) (?:steps/s|times)",
+            "One actor takes {} steps a second, and four take {}, which is {} times as many. Four "
+            "subprocesses with no Ray take {}.",
+        ),
     ),
     Measurement(
         "tables",

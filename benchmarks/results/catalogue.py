@@ -75,8 +75,8 @@ SPEED = [
         "throughput",
         "Against Stable-Baselines3",
         """In the table, networks, batches, environments and updates per step are the same on both
-        sides, and neither evaluates. The peer's better count of threads is used. Start-up is the rest of the
-        process.""",
+        sides, and neither evaluates. The peer's better count of threads is used. Start-up is the
+        rest of the process.""",
     ),
     timing(
         "cartpole",

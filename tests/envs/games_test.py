@@ -77,9 +77,11 @@ def test_check_refuses_players_that_count_from_one():
     assert "from 0" in errors[0] and not found["agents"]
 
 
-@pytest.mark.parametrize("agent", ["auto", "ppo"])
-def test_a_game_takes_no_memory(agent, tmp_path):
-    with pytest.raises(UserError, match="--memory"):
+@pytest.mark.parametrize(
+    ("agent", "message"), [("auto", "--memory does not work with games"), ("ppo", "--memory")]
+)
+def test_a_game_takes_no_memory(agent, message, tmp_path):
+    with pytest.raises(UserError, match=message):
         muzero_tf.fit(env=secret_games.Declared, agent=agent, memory=True, run_dir=tmp_path)
 
 

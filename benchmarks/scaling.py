@@ -32,6 +32,7 @@ def steps_per_second(run_dir: Path, parallel: int, **flags: object) -> float:
         log_every_steps=64 * parallel,
         eval_every_steps=10**9,
         eval_episodes=1,
+        eval_min_steps=0,
         max_eval_episode_steps=1000,
         **flags,
     )

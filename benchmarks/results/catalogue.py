@@ -199,6 +199,13 @@ LOOKAHEAD = [
         lines("benchmarks.defaults --seeds 0 -- inverted_double_pendulum reacher cliff_walking"),
     ),
     Measurement(
+        "2048",
+        "Scores with no settings",
+        """2048 has a preset, and is not in the table.""",
+        lines("benchmarks.learning --config=2048 --episodes=30 --keep=runs/2048"),
+        summary=quoting(r"^seed \d: (\d+)", "Three seeds average {}, {} and {} in 30 games."),
+    ),
+    Measurement(
         "planning",
         "What a larger plan buys",
         """Agents of the table above play the same episodes with the same weights and horizon, and
@@ -228,6 +235,18 @@ LOOKAHEAD = [
         """The agent learns the inventory example from 300 logged episodes of its reorder rule, with
         no play. Half of the logged actions are random.""",
         lines("benchmarks.offline --agent=lookahead --seeds 0"),
+    ),
+    Measurement(
+        "warm_start",
+        "Learning from logs",
+        """The inventory's demand then rises by a third. A warm start from the old agent gets a
+        quarter of a new run's steps.""",
+        lines(*(f"benchmarks.warm_start runs/warm_start --seed={x}" for x in range(3))),
+        summary=quoting(
+            r"^\w+, seed \d: (\S+)",
+            "The old agents score {0}, {3} and {6}, new ones {1}, {4} and {7}, and warm starts "
+            "{2}, {5} and {8}.",
+        ),
     ),
     Measurement(
         "estimates",
@@ -346,9 +365,24 @@ MUZERO = [
     Measurement(
         "connect_four",
         "Connect Four",
-        """An agent of the `connect4_alphazero` preset has trained for only three minutes.
-        It searches 600 simulations on the first 100 positions of each of Pascal Pons's six test
-        sets, which `$PONS` must name. A mistake throws away a win or a draw.""",
+        """The `connect4_alphazero` preset trains for its 30 minutes on two cores, with seed 0. It
+        then searches 600 simulations on all 6,000 positions of Pascal Pons's six test sets, which
+        `$PONS` must name. A mistake throws away a win or a draw.""",
+        lines(
+            "muzero_tf.train --config=connect4_alphazero --run_dir=runs/alphazero >&2",
+            'benchmarks.connect_four "$PONS" runs/alphazero --simulations=600',
+        ),
+        cores=2,
+        is_timed=True,
+        summary=quoting(
+            r"^(?:Test_L1_R3|Mean): (\S+%)",
+            "It makes mistakes in {1} of them, and in {0} of the hardest openings.",
+        ),
+    ),
+    Measurement(
+        "waves",
+        "Connect Four",
+        """An agent of only three minutes searches the first 100 of each set.""",
         lines(
             "muzero_tf.train --config=connect4_alphazero --max_minutes=3 \\\n"
             "    --eval_opponent=mcts:20 --eval_episodes=4 \\\n"
@@ -395,6 +429,16 @@ OTHER_AGENTS = [
         summary=quoting(MEANS, "Three seeds average {} with DQN, {} with PPO and {} with APPO."),
     ),
     Measurement(
+        "pong",
+        "DQN, PPO and APPO",
+        """`pong_appo` plays 10 games, where 21 is perfect.""",
+        lines("benchmarks.learning --config=pong_appo --seeds=1 --episodes=10 --keep=runs/pong"),
+        summary=quoting(
+            r"^seed 0: (\S+).* at (\S+) steps and (\d+) s",
+            "Seed 0 averages {0[0]}, after {0[1]} steps in {0[2]} s.",
+        ),
+    ),
+    Measurement(
         "rnd",
         "DQN, PPO and APPO",
         """A DeepSea grid of size 16 pays 0.99 for one line of moves, and about 0 otherwise.""",
@@ -402,11 +446,11 @@ OTHER_AGENTS = [
             *(
                 "benchmarks.learning --config=mountaincar_rnd --env=benchmarks.tasks:DeepSea \\\n"
                 "    --normalize_returns=false --stop_at_return=0.9 --max_env_steps=150000 \\\n"
-                f"    --episodes=4 --seeds=2 --rnd={x}"
+                f"    --episodes=4 --rnd={x}"
                 for x in ("true", "false")
             )
         ),
-        summary=quoting(MEANS, "Two seeds of PPO average {} with the bonus, and {} without."),
+        summary=quoting(MEANS, "Three seeds of PPO average {} with the bonus, and {} without."),
     ),
     Measurement(
         "memory",
@@ -416,30 +460,33 @@ OTHER_AGENTS = [
         lines(
             *(
                 "benchmarks.learning --agent=appo --recipe=none --env=benchmarks.tasks:Recall \\\n"
-                f"    --segment_steps=44 --stop_at_return=1 --eval_episodes=64 --seeds=2 "
-                f"--lstm_size={x}"
+                f"    --segment_steps=44 --stop_at_return=1 --eval_episodes=64 --lstm_size={x}"
                 for x in (32, 0)
             )
         ),
-        summary=quoting(MEANS, "Two seeds of APPO average {} with an LSTM, and {} without."),
+        summary=quoting(MEANS, "Three seeds of APPO average {} with an LSTM, and {} without."),
     ),
     Measurement(
         "prima",
         "PRIMA",
-        """One run with seed 0 learns all eight tasks. It is scored on fresh instances, and
-        has 40 operators to choose from.
+        """A run learns all eight tasks, with 40 operators to choose from. Three seeds are scored on
+        fresh instances, and the picture is of the first.
 
         ![The operators that each task's plan runs at each step](images/prima_plans.png)""",
         lines(
-            "muzero_tf.train --config=prima --run_dir=runs/prima >&2",
-            "benchmarks.prima score runs/prima --instances=100",
-            "benchmarks.prima plans runs/prima --output=docs/images/prima_plans.png",
+            *(
+                f"muzero_tf.train --config=prima --seed={x} --run_dir=runs/prima_{x} >&2"
+                for x in range(3)
+            ),
+            "benchmarks.prima score runs/prima_? --instances=100",
+            "benchmarks.prima plans runs/prima_0 --output=docs/images/prima_plans.png",
         ),
         summary=quoting(
-            r"in (\d+) s|(\d+ nodes), (\d+ people): at least (\S+).*; (\S+) operators",
-            "Training takes {0[0]} s. With {1[1]} or {1[2]}, even the worst task has {1[3]} of its "
-            "instances wholly right, and a plan runs {1[4]} operators on average. With {2[1]} or "
-            "{2[2]}, that is {2[3]} and {2[4]}.",
+            r"in (\d+) s\n.*least (\S+).*; (\S+) operators.*\n.*least (\S+)",
+            "Training takes {0[0]}, {1[0]} and {2[0]} s. With 10 nodes or 20 people, the worst "
+            "task has {0[1]}, {1[1]} and {2[1]} of its instances wholly right, and a plan runs "
+            "{0[2]}, {1[2]} and {2[2]} operators on average. With 30 nodes or 40 people, the "
+            "shares are {0[3]}, {1[3]} and {2[3]}.",
         ),
     ),
 ]

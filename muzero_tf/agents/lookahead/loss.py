@@ -21,6 +21,7 @@ from muzero_tf.ops import hashing
 
 _ENTROPY_SHARE = 0.5  # Of the most that a choice among the compared categories could have.
 _FIRST_ENTROPY, _LAST_ENTROPY = 0.0, -2.0  # Nats for each quantity, which spans 2.
+_ENTROPY_STEPS = 30_000  # However long the run is. While moves are noisy, a body keeps falling.
 _LARGEST_WEIGHT = 20.0  # Of one logged action.
 
 Terms = dict[str, tf.Tensor]
@@ -199,9 +200,8 @@ class Loss:
             )
         slope = tf.stop_gradient(tape.gradient(level, amounts))
         gain = tf.reduce_sum(slope * (amounts - tf.stop_gradient(amounts)), axis=1)
-        wanted = ops.linear_decay(
-            env_steps, _FIRST_ENTROPY, _LAST_ENTROPY, self._config.schedule_steps
-        )
+        steps = min(self._config.schedule_steps, _ENTROPY_STEPS)
+        wanted = ops.linear_decay(env_steps, _FIRST_ENTROPY, _LAST_ENTROPY, steps)
         tuning = temperature.loss(-log_p / head.quantities - wanted)
         return 0.1 * (log_p - gain / temperature.read()) + tuning
 

@@ -18,13 +18,9 @@ def planning_findings(source: EnvSource, spec: EnvSpec) -> Iterator[Finding]:
         speed = f"{rate:,.0f} a second are made and stepped"
         message = f"--model=simulator would use {method}. The copies are independent, and {speed}."
         yield Finding("ok", "copies", message)
-    except Undeclared:
-        message = (
-            "Training needs none. For --model=simulator or an opponent that searches, give it "
-            'metadata = {"fully_observed": True} if it hides nothing, or else a clone() that draws '
-            "its hidden parts anew."
-        )
-        yield Finding("ok", "copies", message)
+    except Undeclared as error:
+        uses = "--model=simulator or an opponent that searches"
+        yield Finding("ok", "copies", f"Training needs none. For {uses}, {error.remedy}.")
     except UserError as error:
         yield Finding("warning", "copies", f"This matters only to --model=simulator. {error}")
     try:

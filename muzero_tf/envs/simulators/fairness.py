@@ -43,6 +43,8 @@ _NOT_RULES = {"__init__", "close", "render", "symmetries"}
 class Undeclared(UserError):
     """Nothing is known to be wrong with the copies, but nobody has vouched for them."""
 
+    remedy = ""  # In one clause, for those who may never need a copy.
+
 
 def require_fair_copies(env: Any, name: str) -> None:
     """Raises `UserError` unless the copies hold nothing hidden, or draw it anew.
@@ -57,9 +59,9 @@ def require_fair_copies(env: Any, name: str) -> None:
         if _declares_fair_copies(layer, inner):
             return
         if not _is_lossless(layer):
-            raise Undeclared(_refusal(name, layer, is_wrapper=True))
+            raise _refusal(name, layer, is_wrapper=True)
     if not (_declares_fair_copies(core) or type(core).__module__.startswith(_FULLY_OBSERVED_TASKS)):
-        raise Undeclared(_refusal(name, core, is_wrapper=False))
+        raise _refusal(name, core, is_wrapper=False)
 
 
 def has_known_hidden_state(core: Any) -> bool:
@@ -118,7 +120,7 @@ def _is_lossless(wrapper: Any) -> bool:
     return name in _LOSSLESS_WRAPPERS
 
 
-def _refusal(name: str, layer: Any, is_wrapper: bool) -> str:
+def _refusal(name: str, layer: Any, is_wrapper: bool) -> Undeclared:
     kind = type(layer).__name__
     holder = f"its wrapper {kind}" if is_wrapper else kind
     message = (
@@ -137,4 +139,9 @@ def _refusal(name: str, layer: Any, is_wrapper: bool) -> str:
     metadata = getattr(layer, "metadata", None) or {}
     if not is_wrapper and (has_clone(layer) or metadata.get(_KEY)):
         message += f"\n{kind} has rules of its own, so what it inherits does not count."
-    return message
+    refusal = Undeclared(message)
+    refusal.remedy = (
+        f'give {holder} metadata = {{"{_KEY}": True}} if it hides nothing, or else a clone() that '
+        "draws its hidden parts anew"
+    )
+    return refusal

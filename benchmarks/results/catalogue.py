@@ -33,7 +33,8 @@ SPEED = [
         counts its start and its evaluations, which are of its policy alone. It then chooses a plan,
         which the last two columns include. The peers have the settings of the RL Baselines3 Zoo,
         but CrossQ's critics have 256 units, which suit a CPU. Their evaluations are free, but they
-        alone are stopped after 540 seconds. The two SACs have only seed 0.
+        alone are stopped after 540 seconds. The two SACs have only seed 0. The pace at which our
+        policy narrows was chosen with these three seeds in view.
 
         ![Scores against CPU time](images/race.png)""",
         lines("benchmarks.race --one_seed sbx_sac sb3_sac --plot=docs/images/race.png"),
@@ -163,14 +164,10 @@ LOOKAHEAD = [
         The saved agent is scored through `load().act` on fresh episodes, and so is its policy
         alone. What planning adds is the mean difference, and is "none" where the run shipped the
         policy alone. A Hopper or a Walker2d that only stands scores about 1,000, and their runs
-        stop once an evaluation passes 3,000. Steps and seconds are the most that a seed took. The
-        discount for those two was chosen among three on these same seeds, so other seeds may do
-        less well. In these tables, some runs were trained before the commit that is named, with the
-        same settings, and their rows were put together from what each run printed.""",
-        lines(
-            "benchmarks.defaults --stop_early --seeds 0 1 2 3 4 -- half_cheetah hopper",
-            "benchmarks.defaults --stop_early walker | tail -1",
-        ),
+        stop once an evaluation passes 3,000. Steps and seconds are the most that a seed took. No
+        setting was chosen on the seeds of those three. Some runs of the later rows were trained
+        before the commit that is named, with the same settings.""",
+        lines("benchmarks.defaults --stop_early --seeds 5 6 7 -- half_cheetah hopper walker"),
     ),
     Measurement(
         "sparse",
@@ -215,7 +212,7 @@ LOOKAHEAD = [
         ![Scores against the time of a move](images/planning.png)""",
         lines(
             "benchmarks.planning --episodes=4 --plot=docs/images/planning.png \\\n"
-            "    runs/defaults/{half_cheetah_4,hopper_0}_lookahead"
+            "    runs/defaults/{half_cheetah_5,hopper_5}_lookahead"
         ),
     ),
     timing(

@@ -12,6 +12,7 @@ from muzero_tf.agents.ppo.config import PpoConfig
 from muzero_tf.agents.prima.config import PrimaConfig
 from muzero_tf.config.options import as_text
 from muzero_tf.config.references import Reference
+from muzero_tf.core import requirements
 from muzero_tf.core.config import AgentConfig
 from muzero_tf.envs import rules
 from muzero_tf.envs.spec import EnvSpec
@@ -47,7 +48,7 @@ def make_agent(config: AgentConfig, spec: EnvSpec | None = None) -> Any:
 def choose(spec: EnvSpec, given: Mapping[str, Any]) -> tuple[str, str]:
     """What `--agent=auto` stands for beside these flags, and the reason."""
     if spec.multiplayer and given.get("memory") is True:
-        raise UserError("--memory does not work with games: a player is shown only its own turns.")
+        raise requirements.not_in_games("--memory")
     if spec.unsearchable:
         return "ppo", spec.unsearchable
     if spec.multiplayer:

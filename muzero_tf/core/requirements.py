@@ -23,8 +23,12 @@ def searchable(spec: EnvSpec) -> None:
 def no_history_in_games(config: EnvAgentConfig, spec: EnvSpec) -> None:
     """A loaded agent sees only the states in which it is asked to move."""
     if (config.history or config.belief_size) and (spec.multiplayer or spec.game):
-        flag = "--history" if config.history else "--memory"
-        raise UserError(f"{flag} does not work with games: a player is shown only its own turns.")
+        raise not_in_games("--history" if config.history else "--memory")
+
+
+def not_in_games(flag: str) -> UserError:
+    """The refusal of a flag that shows the past."""
+    return UserError(f"{flag} does not work with games: a player is shown only its own turns.")
 
 
 def image_unless(config: EnvAgentConfig, spec: EnvSpec, **plain_values: object) -> None:

@@ -115,6 +115,17 @@ def test_what_does_no_harm_is_only_noted(fault, note):
     assert all(x.startswith("ok") for x in found) and any(note in x for x in found)
 
 
+def blurred():
+    return gymnasium.wrappers.TransformObservation(gymnasium.make("CartPole-v1"), np.round, None)
+
+
+@pytest.mark.parametrize(
+    ("env", "holder"), [("Faulty", "Faulty"), ("blurred", "its wrapper TransformObservation")]
+)
+def test_the_layer_that_must_vouch_for_copies_is_named(env, holder):
+    assert any(f"give {holder} metadata" in x for x in findings(f"{__name__}:{env}"))
+
+
 def test_actions_can_be_repeated_as_in_training():
     config = CheckConfig(env=f"{__name__}:Faulty", steps=60, action_repeat=5)
     assert "60 ended, after 1 steps." in [x["message"] for x in report.check(config)["findings"]]

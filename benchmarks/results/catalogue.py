@@ -45,7 +45,7 @@ SPEED = [
         """Both sides search the same random three-layer MLP on one core, in the shape of a served
         agent and in eight that are drawn from a seed. mctx gets whichever of this package's [XLA
         settings](scaling.md#xla-settings) are fastest for it. `chance` is pUCT with 8 outcomes a
-        step. Compiling is left out of the rates.""",
+        step. Compiling is left out of the rates. Other work overlapped a part of this run.""",
         cores=1,
         shown="geometric|gumbel . 1, ",
     ),
@@ -443,11 +443,11 @@ OTHER_AGENTS = [
             *(
                 "benchmarks.learning --config=mountaincar_rnd --env=benchmarks.tasks:DeepSea \\\n"
                 "    --normalize_returns=false --stop_at_return=0.9 --max_env_steps=150000 \\\n"
-                f"    --episodes=4 --rnd={x}"
+                f"    --episodes=4 --seeds=2 --rnd={x}"
                 for x in ("true", "false")
             )
         ),
-        summary=quoting(MEANS, "Three seeds of PPO average {} with the bonus, and {} without."),
+        summary=quoting(MEANS, "Two seeds of PPO average {} with the bonus, and {} without."),
     ),
     Measurement(
         "memory",
@@ -457,33 +457,30 @@ OTHER_AGENTS = [
         lines(
             *(
                 "benchmarks.learning --agent=appo --recipe=none --env=benchmarks.tasks:Recall \\\n"
-                f"    --segment_steps=44 --stop_at_return=1 --eval_episodes=64 --lstm_size={x}"
+                f"    --segment_steps=44 --stop_at_return=1 --eval_episodes=64 --seeds=2 "
+                f"--lstm_size={x}"
                 for x in (32, 0)
             )
         ),
-        summary=quoting(MEANS, "Three seeds of APPO average {} with an LSTM, and {} without."),
+        summary=quoting(MEANS, "Two seeds of APPO average {} with an LSTM, and {} without."),
     ),
     Measurement(
         "prima",
         "PRIMA",
-        """A run learns all eight tasks, with 40 operators to choose from. Three seeds are scored on
-        fresh instances, and the picture is of the first.
+        """One run with seed 0 learns all eight tasks. It is scored on fresh instances, and
+        has 40 operators to choose from.
 
         ![The operators that each task's plan runs at each step](images/prima_plans.png)""",
         lines(
-            *(
-                f"muzero_tf.train --config=prima --seed={x} --run_dir=runs/prima_{x} >&2"
-                for x in range(3)
-            ),
-            "benchmarks.prima score runs/prima_? --instances=100",
-            "benchmarks.prima plans runs/prima_0 --output=docs/images/prima_plans.png",
+            "muzero_tf.train --config=prima --run_dir=runs/prima >&2",
+            "benchmarks.prima score runs/prima --instances=100",
+            "benchmarks.prima plans runs/prima --output=docs/images/prima_plans.png",
         ),
         summary=quoting(
-            r"in (\d+) s\n.*least (\S+).*; (\S+) operators.*\n.*least (\S+)",
-            "Training takes {0[0]}, {1[0]} and {2[0]} s. With 10 nodes or 20 people, the worst "
-            "task has {0[1]}, {1[1]} and {2[1]} of its instances wholly right, and a plan runs "
-            "{0[2]}, {1[2]} and {2[2]} operators on average. With 30 nodes or 40 people, the "
-            "shares are {0[3]}, {1[3]} and {2[3]}.",
+            r"in (\d+) s|(\d+ nodes), (\d+ people): at least (\S+).*; (\S+) operators",
+            "Training takes {0[0]} s. With {1[1]} or {1[2]}, even the worst task has {1[3]} of its "
+            "instances wholly right, and a plan runs {1[4]} operators on average. With {2[1]} or "
+            "{2[2]}, that is {2[3]} and {2[4]}.",
         ),
     ),
 ]

@@ -61,7 +61,7 @@ def test_a_run_and_random_play_can_be_the_baseline(agent, run):
 @pytest.mark.parametrize(
     ("rule", "message"),
     [
-        (lambda observation: 0, r"must take \(observation, info\)"),
+        (lambda observation: 0, r"must take \(observation, info\), not \(observation\)"),
         (lambda observation, info: 7, "returned.*7.*outside its space"),
         ("tests.tank:half_ful", "Did you mean half_full"),
         ("no/such/run", "--baseline=no/such/run does not exist"),

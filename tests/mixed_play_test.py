@@ -12,6 +12,7 @@ from open_spiel.python.algorithms import exploitability
 
 import muzero_tf
 from muzero_tf import UserError, play
+from muzero_tf.cli import messages
 from tests import runs
 
 pytestmark = pytest.mark.slow
@@ -93,6 +94,7 @@ def test_a_team_that_moves_at_once_learns_on_ray(tmp_path):
     run = muzero_tf.fit(**flags, max_env_steps=8000, baseline="random", run_dir=tmp_path)
     assert run.final_return > 5 and run.baseline["difference"] > 3  # The most is 17 / 3.
     agent = muzero_tf.load(run)
-    assert "wins" not in agent.evaluate(episodes=3, opponent="random")
+    result = agent.evaluate(episodes=3, opponent="random")
+    assert "wins" not in result and "own seat, against random" in messages.evaluation_lines(result)
     with pytest.raises(UserError, match="simultaneous"):
         agent.evaluate(record=str(tmp_path / "logs"))

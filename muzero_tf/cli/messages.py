@@ -161,7 +161,8 @@ def evaluation_lines(result: Mapping[str, Any]) -> str:
         lines.append(f"{result['breach_share']:.2%} of the steps ended in breach of the limits.")
     if "strange_share" in result:
         lines.append(
-            f"{result['strange_share']:.1%} of the states were strange, against 1% of training's."
+            f"{result['strange_share']:.1%} of the states were strange, which is less familiar "
+            "than 99% of training's."
         )
     if "exploitability" in result:
         lines.append(
@@ -177,6 +178,10 @@ def evaluation_lines(result: Mapping[str, Any]) -> str:
             f"Score {result['score']:.1%}, counting a draw as half (95% interval {low:.1%} to "
             f"{high:.1%})",
         ]
+        if len(result["seats"]) > 2:
+            lines.append("Among more than two, equal players need not score 50%. Go by the return.")
+    elif result.get("opponent"):
+        lines.append(f"That is the return of the agent's own seat, against {result['opponent']}.")
     for name, task in result.get("tasks", {}).items():
         positive = task.get("wholly_right_with_a_positive")
         lines += [

@@ -59,8 +59,9 @@ class Rule:
         self._rule = target() if isinstance(target, type) else target
         try:
             inspect.signature(self._rule).bind(None, None)
-        except TypeError as error:
-            raise UserError(f"{self._name} must take (observation, info): {error}.") from None
+        except TypeError:
+            taken = inspect.signature(self._rule) if callable(self._rule) else "no call"
+            raise UserError(f"{self._name} must take (observation, info), not {taken}.") from None
 
     def reset(self, seed: int) -> None:
         getattr(self._rule, "reset", lambda: None)()

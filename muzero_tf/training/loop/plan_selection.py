@@ -48,7 +48,8 @@ def choose(plans: Plans, play: Play) -> PlanChoice:
     leads = {}
     for horizon in plans.horizons:
         leads[horizon] = paired = Paired.of(play(plans.acting(horizon, True)).returns, alone)
-        _log.info("With a horizon of %d, a plan adds %.4g there.", horizon, paired.lead)
+        message = "A plan of %d imagined steps adds %.4g to the policy (standard error %.2g)."
+        _log.info(message, horizon, paired.lead, paired.error)
     horizon = max(leads, key=lambda x: leads[x].lead - leads[x].error)
     return PlanChoice(
         plans, horizon, plans.must_plan or leads[horizon].lead > leads[horizon].error, leads

@@ -41,6 +41,15 @@ class Declared(OpenCoin):
     metadata: ClassVar = {"fully_observed": False}
 
 
+class Prize(Bluff):
+    """The winner gets 1, and the loser nothing."""
+
+    def step(self, action):
+        seen, reward, over, cut, info = super().step(action)
+        pay = np.array([reward < 0, reward > 0], float)
+        return seen, pay[1], over, cut, info | {"player_rewards": pay}
+
+
 class Relay(gymnasium.Env):
     """Each of three players may pay 1 to give the others 1 each. The game does not say how many."""
 

@@ -32,11 +32,14 @@ def described(environment: Environment) -> EnvSpec:
     slack = 1e-6 * (1 + np.abs(totals).max())
     sums, is_one_team = totals.sum(axis=1), np.abs(totals).max() > 0 and not np.ptp(totals, 1).any()
     competitive = declared.get("zero_sum", np.ptp(sums) <= slack and not is_one_team)
+    is_zero_sum = competitive and np.abs(sums).max() <= slack
+    if competitive and not is_zero_sum:
+        spec = dataclasses.replace(spec, even_share=float(sums.mean() / spec.players))
     hides = not declared["fully_observed"] if "fully_observed" in declared else None
     for holds, reason in [
         (declared.get("is_parallelizable"), "its moves are simultaneous"),
         (spec.players > 2, f"it has {spec.players} players"),
-        (not competitive or np.abs(sums).max() > slack, "it is not zero-sum"),
+        (not is_zero_sum, "it is not zero-sum"),
         (spec.action_vector, "its actions are not Discrete"),
         (hides, "its players have hidden information"),
     ]:

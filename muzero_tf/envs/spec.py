@@ -48,6 +48,7 @@ class EnvSpec:
         logs_digest: a hash of the dataset that the run began with, if it had one.
         from_columns: whether a table's columns made the spaces, for want of an environment.
         competitive: whether its players' returns have a fixed sum.
+        even_share: each player's part of that sum, if they draw.
         unsearchable: why a search cannot play this game honestly, if it cannot.
     """
 
@@ -68,6 +69,7 @@ class EnvSpec:
     logs_digest: str = dataclasses.field(default="", compare=False)
     from_columns: bool = dataclasses.field(default=False, compare=False)
     competitive: bool = dataclasses.field(default=True, compare=False)
+    even_share: float = dataclasses.field(default=0.0, compare=False)
     unsearchable: str = dataclasses.field(default="", compare=False)
 
     @classmethod

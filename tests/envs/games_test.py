@@ -15,7 +15,7 @@ from muzero_tf.envs import source
 from muzero_tf.envs.adapters import openspiel
 from muzero_tf.envs.discovery import discover_spec
 from muzero_tf.envs.environment import Environment
-from muzero_tf.envs.opponents import exploitability
+from muzero_tf.envs.opponents import exploitability, matches
 from muzero_tf.training import launch
 from tests import secret_games
 
@@ -50,6 +50,17 @@ def test_ppo_takes_a_game_that_muzero_refuses(env, players, competitive, reason)
 )
 def test_dice_in_plain_view_are_no_secret(env):
     assert not discover_spec(source.find(env)).unsearchable
+
+
+@pytest.mark.parametrize(
+    ("env", "share"),
+    [(secret_games.Prize, 0.5), (secret_games.Bluff, 0), ("openspiel/kuhn_poker", 0)],
+)
+def test_a_win_is_more_than_an_even_share(env, share):
+    spec = discover_spec(source.find(env))
+    assert spec.even_share == share
+    tally = matches.tally(share + np.array([0.5, 0, -0.5, -0.5]), spec.players, spec.even_share)
+    assert (tally["wins"], tally["draws"], tally["losses"]) == (1, 1, 2)
 
 
 def test_a_game_goes_on_without_a_player_who_has_left():

@@ -138,6 +138,7 @@ def traits(game: Any) -> dict[str, Any]:
     return {
         "game": describe(game),
         "competitive": kind.utility in (kind.Utility.ZERO_SUM, kind.Utility.CONSTANT_SUM),
+        "even_share": (game.utility_sum() or 0.0) / players,
         "unsearchable": next((x for x, holds in reasons.items() if holds and players > 1), ""),
     }
 

@@ -90,19 +90,20 @@ def _require_an_end(source: EnvSource, spec: EnvSpec) -> None:
                 return
 
 
-def tally(returns: Sequence[float], seats: int = 2) -> dict[str, Any]:
+def tally(returns: Sequence[float], seats: int = 2, even_share: float = 0.0) -> dict[str, Any]:
     """Wins, draws and losses, in all and by seat, and the score with its 95% interval."""
-    total = _count(returns)
+    leads = np.subtract(returns, even_share) * ~np.isclose(returns, even_share, atol=0)
+    total = _count(leads)
     games = len(returns)
     score = (total["wins"] + total["draws"] / 2) / games
     # Wilson's interval. Draws only lower the variance, so it errs on the wide side.
     centre = (score + _Z_95**2 / (2 * games)) / (1 + _Z_95**2 / games)
     half = _Z_95 * math.sqrt(games * score * (1 - score) + _Z_95**2 / 4) / (games + _Z_95**2)
     interval = [max(centre - half, 0.0), min(centre + half, 1.0)]
-    by_seat = [_count(returns[seat::seats]) for seat in range(seats)]
+    by_seat = [_count(leads[seat::seats]) for seat in range(seats)]
     return {**total, "score": score, "interval": interval, "seats": by_seat}
 
 
-def _count(returns: Sequence[float]) -> dict[str, int]:
-    signs = np.sign(returns).tolist()
+def _count(leads: np.ndarray) -> dict[str, int]:
+    signs = np.sign(leads).tolist()
     return {"wins": signs.count(1), "draws": signs.count(0), "losses": signs.count(-1)}

@@ -173,7 +173,8 @@ def _play(
     details |= {"info": _summed_up(metrics, evaluation.figures)} if metrics else {}
     if opponent is not None:
         details |= {"opponent": name, "opening_moves": opening}
-        details |= matches.tally(evaluation.returns, spec.players) if spec.competitive else {}
+        if spec.competitive:
+            details |= matches.tally(evaluation.returns, spec.players, spec.even_share)
     if (gain := evaluation.exploitability) is not None:
         details |= {"exploitability": gain, "nash_conv": gain * spec.players}
     return evaluation.returns, details

@@ -34,7 +34,8 @@ SPEED = [
         which the last two columns include. The peers have the settings of the RL Baselines3 Zoo,
         but CrossQ's critics have 256 units, which suit a CPU. Their evaluations are free, but they
         alone are stopped after 540 seconds. The two SACs have only seed 0. The pace at which our
-        policy narrows was chosen with these three seeds in view.
+        policy narrows was chosen with these three seeds in view, and three others needed more
+        steps.
 
         ![Scores against CPU time](images/race.png)""",
         lines("benchmarks.race --one_seed sbx_sac sb3_sac --plot=docs/images/race.png"),
@@ -164,9 +165,9 @@ LOOKAHEAD = [
         The saved agent is scored through `load().act` on fresh episodes, and so is its policy
         alone. What planning adds is the mean difference, and is "none" where the run shipped the
         policy alone. A Hopper or a Walker2d that only stands scores about 1,000, and their runs
-        stop once an evaluation passes 3,000. Steps and seconds are the most that a seed took. No
-        setting was chosen on the seeds of those three. Some runs of the later rows were trained
-        before the commit that is named, with the same settings.""",
+        stop once an evaluation passes 3,000. Steps and seconds are the most that a seed took. The
+        seeds of these three tasks had no part in choosing any setting. Some runs of the later rows
+        were trained before the commit that is named, with the same settings.""",
         lines("benchmarks.defaults --stop_early --seeds 5 6 7 -- half_cheetah hopper walker"),
     ),
     Measurement(
@@ -207,7 +208,7 @@ LOOKAHEAD = [
         "What a larger plan buys",
         """Agents of the table above play the same episodes with the same weights and horizon, and
         with different numbers of lines. The time is a move's median CPU time, and the default is 32
-        lines.
+        lines. This Hopper's run found that no plan helped, and shipped its policy alone.
 
         ![Scores against the time of a move](images/planning.png)""",
         lines(

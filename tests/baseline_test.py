@@ -44,7 +44,9 @@ def test_a_run_closes_with_it_and_draws_its_level(run, tmp_path):
     assert found["info"]["filled"]["mean"] == 3
     assert found["info"]["filled"]["difference"] == pytest.approx(run.info["filled"] - 3)
     said = messages.closing_lines(run, FLAGS)
-    assert f"difference is {found['difference']:+.4g}" in said and "filled: its 3" in said
+    assert (
+        f"difference is {found['difference']:+.4g}" in said and "filled: the baseline has 3" in said
+    )
     assert runs.event_steps(run)["scalars", "evaluation/baseline"] == [160]
     (group,) = comparison.grouped(read_records([run.run_dir]))
     assert f"{found['difference']:+.4g}" in messages.table_lines([group.row()])
@@ -62,6 +64,7 @@ def test_a_run_and_random_play_can_be_the_baseline(agent, run):
     ("rule", "message"),
     [
         (lambda observation: 0, r"must take \(observation, info\), not \(observation\)"),
+        ("builtins:object", "needs a method __call__"),
         (lambda observation, info: 7, "returned.*7.*outside its space"),
         ("tests.tank:half_ful", "Did you mean half_full"),
         ("no/such/run", "--baseline=no/such/run does not exist"),

@@ -89,6 +89,14 @@ def test_a_resume_changes_nothing_and_play_never_renders_a_secret(tmp_path, monk
     assert "your return is" in shown and "secret" not in shown
 
 
+def test_getting_nothing_is_a_loss_where_the_winner_gets_one(tmp_path):
+    run = muzero_tf.fit(
+        **BRIEF, env="tests.secret_games:Prize", max_env_steps=256, run_dir=tmp_path
+    )
+    result = muzero_tf.load(run).evaluate(episodes=40)
+    assert result["losses"] == result["returns"].count(0) > 0 == result["draws"]
+
+
 def test_a_team_that_moves_at_once_learns_on_ray(tmp_path):
     flags = BRIEF | dict(env="tests.secret_games:Chorus", learning_rate=0.01, num_actors=1)
     run = muzero_tf.fit(**flags, max_env_steps=8000, baseline="random", run_dir=tmp_path)

@@ -79,6 +79,8 @@ def closing_lines(run: Run, flags: Mapping[str, Any]) -> str:
         score += f" A random policy scores {run.random_return:.4g}."
     if run.exploitability is not None:
         score += f"\nExploitability: {run.exploitability:.4g}, where 0 is an equilibrium."
+    figures = run.info.items()
+    score += "".join(f"\n  {name}: {mean:.4g}" for name, mean in figures if mean is not None)
     if (planning := run.planning) and planning["horizon"] is None:
         score += "\nNo plan was clearly better than the policy alone, so that is what plays."
     elif planning:
@@ -86,8 +88,7 @@ def closing_lines(run: Run, flags: Mapping[str, Any]) -> str:
             f"\nPlanning adds {_with_error(planning['gain'], planning['standard_error'])} to the "
             f"policy's {planning['policy_return']:.4g}, with a horizon of {planning['horizon']}."
         )
-    figures = [f"  {name}: {mean:.4g}\n" for name, mean in run.info.items() if mean is not None]
-    figures += [f"{line}\n" for line in _baseline_lines(run.baseline)]
+    score += "".join(f"\n{line}" for line in _baseline_lines(run.baseline))
     own = [f"--run_dir={run.run_dir}", *["--sample"] * flags.get("eval_sample", False)]
     events = os.path.join(run.run_dir, "tensorboard")
     output = ["--output=export"] * files.is_url(run.run_dir)
@@ -98,7 +99,7 @@ def closing_lines(run: Run, flags: Mapping[str, Any]) -> str:
     steps = f"{run.env_steps:,} steps and " if run.env_steps else ""
     return (
         f"Stopped by {reason} after {steps}{run.updates:,} "
-        f"updates, in {run.wall_seconds:.0f} s.\n{score}\n{''.join(figures)}"
+        f"updates, in {run.wall_seconds:.0f} s.\n{score}\n"
         f"View:     {command('tensorboard.main', '--logdir', events)}\n"
         f"Evaluate: {command('muzero_tf.evaluate', *own)}{env}\n"
         f"Export:   {command('muzero_tf.export', *own, *output)}{trust}{alone}"
@@ -115,7 +116,7 @@ def _baseline_lines(baseline: Mapping[str, Any] | None) -> list[str]:
         f"On the same episodes {baseline['name']} scores {baseline['mean_return']:.4g}. The "
         f"difference is {_with_error(lead, error, '+')}, so the agent {verdict}.",
         *(
-            f"  {name}: its {x['mean']:.4g}, a difference of "
+            f"  {name}: the baseline has {x['mean']:.4g}, a difference of "
             f"{_with_error(x['difference'], x['standard_error'], '+')}"
             for name, x in baseline["info"].items()
             if x["mean"] is not None
@@ -161,8 +162,8 @@ def evaluation_lines(result: Mapping[str, Any]) -> str:
         lines.append(f"{result['breach_share']:.2%} of the steps ended in breach of the limits.")
     if "strange_share" in result:
         lines.append(
-            f"{result['strange_share']:.1%} of the states were strange, which is less familiar "
-            "than 99% of training's."
+            f"{result['strange_share']:.1%} of the states were strange. A state is strange if it "
+            "is less familiar than 99% of training's."
         )
     if "exploitability" in result:
         lines.append(

@@ -57,10 +57,12 @@ class Rule:
         except TypeError as error:
             raise UserError(f"{self._name} must need no arguments to be made: {error}.") from None
         self._rule = target() if isinstance(target, type) else target
+        if not callable(self._rule):
+            raise UserError(f"{self._name} needs a method __call__(self, observation, info).")
+        taken = inspect.signature(self._rule)
         try:
-            inspect.signature(self._rule).bind(None, None)
+            taken.bind(None, None)
         except TypeError:
-            taken = inspect.signature(self._rule) if callable(self._rule) else "no call"
             raise UserError(f"{self._name} must take (observation, info), not {taken}.") from None
 
     def reset(self, seed: int) -> None:

@@ -102,7 +102,11 @@ class Leaf:
             shown = np.array2string(given, threshold=20, separator=", ")
             if given.ndim > 1:
                 shown = f"an array of {given.dtype} from {given.min():g} to {given.max():g}"
-            raise UserError(f"{self.name} is {shown}, which is outside its space")
+            ends = ""
+            if len(self.sizes) == 1:
+                first = int(np.ravel(self.starts or 0)[0])
+                ends = f", from {first} to {first + self.sizes[0] - 1}"
+            raise UserError(f"{self.name} is {shown}, which is outside its space{ends}")
         return index.reshape(given.shape).astype(self.dtype)
 
     def decode(self, values: np.ndarray) -> np.ndarray:
@@ -121,9 +125,11 @@ def read_array(
             nest = nest[key]
         given = np.asarray(nest)
         if given.dtype.kind not in "biuf":
-            raise TypeError(f"{reprlib.repr(nest)} is not numeric")
+            raise TypeError("it is not numeric")
     except (LookupError, TypeError, ValueError) as error:
-        raise UserError(f"{name} is missing or unreadable ({error!r})") from None
+        raise UserError(
+            f"{name} is missing or unreadable in {reprlib.repr(nest)} ({error!r})"
+        ) from None
     if given.shape != shape:
         raise UserError(f"{name} has shape {given.shape}, but its space has {shape}")
     if given.dtype.kind == "f":

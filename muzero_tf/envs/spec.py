@@ -129,7 +129,10 @@ class EnvSpec:
             steps := np.flatnonzero((index < 0) | (index >= self.num_actions) | (index % 1 > 0))
         ):
             step = steps[0]
-            raise UserError(f"action is {given[step]} at step {step}, which is outside its space")
+            raise UserError(
+                f"action is {given[step]} at step {step}, which is outside its space, the whole "
+                f"numbers from {self.action_start} to {self.action_start + self.num_actions - 1}"
+            )
         return index.astype(np.int32)
 
     def allows(self, legal: np.ndarray, actions: np.ndarray) -> np.ndarray:

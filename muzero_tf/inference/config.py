@@ -32,7 +32,8 @@ class LoadConfig(Options):
     checkpoint: str = option("best", "Which weights.", choices=("best", "latest"))
     num_simulations: int | None = option(
         None,
-        "Search this far, not as in the run's evaluations. With 0, the policy moves alone.",
+        "The simulations of a search, or the lines of a plan, in place of the run's own. With 0, "
+        "the policy moves alone.",
         at_least=0,
     )
     allow_imports: bool = option(False, ALLOW_IMPORTS_HELP)
@@ -77,7 +78,7 @@ class ExportConfig(LoadConfig):
     sample: bool | None = option(
         None, f"Draw each action, by uniform numbers in one more input, `noise`. {_MIXED}"
     )
-    search: bool = option(True, "Put MuZero's search inside. --nosearch exports the policy alone.")
+    search: bool = option(True, "Put the search or the plan inside. --nosearch leaves it out.")
     episodes: int = option(
         32,
         "With --nosearch, episodes that show what that costs. 0 plays none.",

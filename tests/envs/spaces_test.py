@@ -70,7 +70,12 @@ def test_an_unsupported_space_is_refused_by_its_key(space):
         (spaces.Box(0, 1, (2,)), {"x": [0, -np.inf]}, NonFiniteError, "holds a NaN or infinite"),
         (spaces.Box(0, 1, (2,)), {"x": [0, 1e300]}, NonFiniteError, "holds a NaN or infinite"),
         (spaces.Discrete(3, start=1), {"x": 0}, UserError, "is 0, which is outside its space"),
-        (spaces.Discrete(3, start=1), {"x": 4}, UserError, "is 4, which is outside its space"),
+        (
+            spaces.Discrete(3, start=1),
+            {"x": 4},
+            UserError,
+            "is 4, which is outside its space, from 1 to 3",
+        ),
         (spaces.MultiDiscrete([2, 5]), {"x": [2, 2]}, UserError, "is [2, 2], which is outside"),
     ],
 )

@@ -65,7 +65,9 @@ class Networks(keras.Model):
         self._spec, self.head = spec, ActionHead(spec)
         self._paid_steps = 1 / max(1 - config.discount, 1 / config.paid_steps)
         bins = config.value_points
-        self.value_head = value_heads.Distribution(bins) if bins > 1 else value_heads.Mean()
+        self.value_head: value_heads.ValueHead = (
+            value_heads.Distribution(bins) if bins > 1 else value_heads.Mean()
+        )
         grid = None if config.network == "mlp" else spec.grid
         scaled = config.robust_scales and not config.cell_values
         self.scales = Scales(spec, grid, observations=scaled, warmup=config.warmup_steps)

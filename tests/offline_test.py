@@ -9,6 +9,8 @@ import pytest
 from gymnasium import spaces
 
 import muzero_tf
+from muzero_tf.envs.logs import datasets
+from muzero_tf.training import launch
 from tests import runs
 
 pytestmark = pytest.mark.slow
@@ -69,6 +71,14 @@ def test_spaces_and_logs_are_enough_to_beat_the_logs_without_an_untried_action(f
     )
     assert muzero_tf.load(run).evaluate(Trap(), episodes=20)["mean_return"] == -2
     assert [row["dataset_updates"] for row in runs.metrics(run)] == [256, 480]
+
+
+def test_a_one_step_critic_gets_more_updates_on_small_logs_where_no_play_follows():
+    given, name = datasets.taken(logs(4))
+    flags, passed = dict(env="tests.offline_test:Trap", dataset=name), dict(env=Trap, dataset=given)
+    cases = [dict(max_env_steps=x, td_steps=n) for x, n in [(64, 1), (0, 3), (0, 1)]]
+    launches = [launch.new_run(flags | case, passed) for case in cases]
+    assert [x.settings.agent.dataset_updates for x in launches] == [2000, 2000, 10_000]
 
 
 @pytest.mark.usefixtures("without_xla")

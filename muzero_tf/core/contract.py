@@ -263,9 +263,9 @@ class Learner(abc.ABC):
         return False
 
     @property
-    def spent_budget(self) -> str | None:
-        """The flag of a budget that only the learner can count, once that is used up."""
-        return None
+    def updates_left(self) -> dict[str, int]:
+        """By flag, what remains of each budget that only the learner can count."""
+        return {}
 
     def limit_updates(self, count: int) -> None:
         """Makes `updates_per_call` at most this, for an agent that has `--max_updates`."""

@@ -5,7 +5,7 @@ import contextlib
 import logging
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from tqdm import tqdm
 
@@ -74,8 +74,9 @@ class ProgressBar:
         """Takes the terms by name. They come last, so that a narrow terminal cuts them first."""
         self._losses |= losses
 
-    def advance_to(self, env_steps: int) -> None:
-        """Moves the bar."""
+    def advance_to(self, env_steps: int, ends: Sequence[int] = ()) -> None:
+        """Moves the bar. `ends` are the steps at which other budgets seem due to run out."""
+        total = self._bar.total = min([self._total, *ends])
         elapsed = time.monotonic() - self._began
         parts = [f"{label} {value:.4g}" for label, value in self._returns.items()]
         # The rate is that of the last few seconds, so that start-up soon stops counting.
@@ -88,7 +89,7 @@ class ProgressBar:
         then, steps_then = self._recent[0]
         if env_steps > steps_then and elapsed > then:
             rate = (env_steps - steps_then) / (elapsed - then)
-            left = (self._total - env_steps) / rate
+            left = (total - env_steps) / rate
             if self._seconds_left is not None:
                 left = min(left, self._seconds_left - elapsed)
             parts += [f"{rate:,.0f} {self._unit}/s", f"{tqdm.format_interval(max(left, 0))} left"]
@@ -96,7 +97,7 @@ class ProgressBar:
         if terms:
             parts.append("loss: " + " ".join(f"{name} {self._losses[name]:.3g}" for name in terms))
         self._bar.set_postfix_str(", ".join(parts), refresh=False)
-        self._bar.update(min(env_steps, self._total) - self._bar.n)
+        self._bar.update(min(env_steps, total) - self._bar.n)
 
     def close(self) -> None:
         """Leaves the bar as it stands."""

@@ -137,7 +137,8 @@ def _make_reporter(
     settings: Settings, directory: RunDirectory, progress: Progress, event_files: dict[str, int]
 ) -> Reporter:
     minutes = settings.run.max_minutes
-    seconds_left = None if minutes is None else 60 * minutes - progress.wall_seconds
+    spent = progress.wall_seconds - progress.closing_seconds
+    seconds_left = None if minutes is None else 60 * minutes - spent
     agent: Any = settings.agent
     if (before_play := agent.pacing.dataset_updates) is None:
         total, unit = agent.max_updates or agent.dataset_updates, "updates"

@@ -258,7 +258,7 @@ def _is_finished(summary: Mapping[str, Any], settings: Settings, changed: Collec
         or settings.stop_reason(
             summary["env_steps"],
             summary["updates"],
-            summary["wall_seconds"],
+            summary["wall_seconds"] - summary.get("closing_seconds", 0),
             summary["best_return"],
         )
     )

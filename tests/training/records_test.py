@@ -77,6 +77,16 @@ def test_the_bar_leaves_compiling_out_of_its_rate(capsys, monkeypatch):
     assert "1,000 steps/s, 00:02 left" in capsys.readouterr().err
 
 
+def test_the_bar_ends_with_the_nearest_budget(capsys, monkeypatch):
+    clock = types.SimpleNamespace(monotonic=iter([0, 1, 2]).__next__)
+    monkeypatch.setattr("muzero_tf.reporting.console.time", clock)
+    bar = ProgressBar(0, 10**6, None, quiet=False)
+    bar.advance_to(100, [900])
+    bar.advance_to(200, [800])
+    bar.close()
+    assert "200/800 steps, 100 steps/s, 00:06 left" in capsys.readouterr().err
+
+
 def test_render_shows_every_step_in_a_window(run, monkeypatch):
     import pygame
 

@@ -6,6 +6,8 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
+import types
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ import pytest
 import muzero_tf
 from muzero_tf import UserError
 from muzero_tf.errors import EnvironmentCrash
+from muzero_tf.training.loop import closing
 from tests import runs
 from tests.tiny_envs import Drift
 
@@ -64,6 +67,20 @@ def test_a_raised_budget_and_subprocesses_change_nothing(undisturbed, tmp_path):
     muzero_tf.fit(**FLAGS | dict(max_env_steps=3500), run_dir=tmp_path)
     longer = muzero_tf.fit(**FLAGS, env_processes=2, run_dir=tmp_path)
     assert runs.same_weights(longer, undisturbed)
+
+
+@pytest.mark.usefixtures("without_xla")
+def test_the_closing_scores_take_nothing_from_a_raised_time_budget(tmp_path, monkeypatch):
+    hours, scores = [], closing.scores  # An hour passes at each report, and in closing.
+    monkeypatch.setattr(closing, "scores", lambda *given: hours.append(1) or scores(*given))
+    clock = types.SimpleNamespace(monotonic=lambda: time.monotonic() + 3600 * len(hours))
+    monkeypatch.setattr("muzero_tf.training.loop.runner.time", clock)
+    flags = FLAGS | dict(max_env_steps=400, log_every_steps=160, run_dir=tmp_path)
+    first = muzero_tf.fit(**flags, max_minutes=30, callback=hours.append)
+    assert first.stop_reason == "max_minutes" and first.wall_seconds > 2 * 3600
+    assert any(f"only {first.updates} updates" in warning for warning in first.warnings)
+    hours.clear()
+    assert muzero_tf.fit(**flags, max_minutes=90).env_steps == 400
 
 
 def test_fixed_flags_are_refused_by_name(undisturbed):

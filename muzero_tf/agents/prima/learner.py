@@ -81,10 +81,9 @@ class PrimaLearner(Learner):
         return self._planning_updates is None
 
     @property
-    def spent_budget(self) -> str | None:
+    def updates_left(self) -> dict[str, int]:
         """Planning has a budget of its own, as nobody knows how long the warm-up will take."""
-        spent = (self._planning_updates or 0) >= self._config.planning_updates
-        return "planning_updates" if spent else None
+        return {"planning_updates": self._config.planning_updates - (self._planning_updates or 0)}
 
     def observe(self, segment: Mapping[str, Experience]) -> None:
         """Adds each task's experience to its replay."""

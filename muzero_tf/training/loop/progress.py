@@ -25,6 +25,7 @@ class Progress:
         scored_at: `step` of the weights that were scored last.
         best_return: the highest score.
         wall_seconds: time spent, over all resumes.
+        closing_seconds: the part of that which went to closing scores, and not to the budget.
         dataset_updates: the updates that were made on a dataset, before any play.
         recent_returns: those of the actors' last episodes.
         began_anew: whether a warm start fell back on new weights.
@@ -40,6 +41,7 @@ class Progress:
     scored_at: int | None = None
     best_return: float | None = None
     wall_seconds: float = 0.0
+    closing_seconds: float = 0.0
     dataset_updates: int = 0
     recent_returns: list[float] = dataclasses.field(default_factory=list)
     began_anew: bool = False

@@ -19,7 +19,7 @@ from muzero_tf.reporting.reporter import Reporter
 from muzero_tf.storage.run_directory import RunDirectory
 from muzero_tf.training.estimation.steps import Steps
 from muzero_tf.training.interrupts import Interrupted, Interrupts
-from muzero_tf.training.loop import health
+from muzero_tf.training.loop import closing, health
 from muzero_tf.training.loop.judge import Judge
 from muzero_tf.training.loop.log_judge import LogJudge
 from muzero_tf.training.loop.progress import Callback, Progress
@@ -76,7 +76,7 @@ class Runner:
     def run(self) -> None:
         """Trains until a budget ends. `summary.json` then holds the result."""
         watch = watchdog.current()
-        watch.limits, watch.rescue = self._run.call_limits(self._seconds()), self._rescue
+        watch.limits, watch.rescue = self._run.call_limits(self._spent()), self._rescue
         try:
             self._save("running")
             self._judge.score_best_again()
@@ -107,12 +107,12 @@ class Runner:
 
     def _advance(self) -> None:
         """Learns a little, and does what falls due."""
-        progress, before = self._progress, self._progress.step
+        before = self._progress.step
         if self._is_on_dataset:
             self._learn_from_dataset()
         else:
             self._play_and_learn()
-        self._reporter.bar.advance_to(progress.step)
+        self._show_progress()
         if self._passed(self._run.log_every_steps, before):
             self._report()
         if self._passed(self._run.histogram_every_steps, before):
@@ -228,7 +228,13 @@ class Runner:
 
     def _finish(self, reason: str) -> None:
         """Scores the last weights, and then the best again on episodes that did not choose it."""
-        progress, judge = self._progress, self._judge
+        progress, judge, ended = self._progress, self._judge, self._seconds()
+        if reason == "max_minutes" and 0 < progress.updates < closing.FEWEST_UPDATES:
+            _log.warning(
+                "The time ran out after only %d updates, so the agent has hardly learned. "
+                "Starting and compiling count too. Raise --max_minutes, and resume the run.",
+                progress.updates,
+            )
         _log.info("Training has ended. Scoring the agent comes on top of the budget.")
         judge.take_score(True, self._seconds)
         if judge.is_free and reason != "stop_at_return" and progress.scored_at != progress.step:
@@ -236,10 +242,12 @@ class Runner:
             judge.take_score(True, self._seconds)
         self._report()
         self._report_histograms()
-        self._reporter.bar.advance_to(progress.step)
+        self._show_progress()
         self._call_back()
         status = "untrained" if self._why_untrained(reason) else "finished"
-        self._save(status, stop_reason=reason, **judge.close_run(self._learner.get_weights()))
+        result = judge.close_run(self._learner.get_weights())
+        progress.closing_seconds += self._seconds() - ended
+        self._save(status, stop_reason=reason, **result)
 
     def _why_untrained(self, reason: str) -> str:
         """Empty if the agent has learned, has another run's weights, or is as good as was asked."""
@@ -315,12 +323,22 @@ class Runner:
         progress = self._progress
         stop_reason = self._worker_spec.settings.stop_reason
         reason = stop_reason(
-            progress.env_steps, progress.updates, self._seconds(), progress.best_return
+            progress.env_steps, progress.updates, self._spent(), progress.best_return
         )
-        return reason or self._learner.spent_budget or ("callback" if self._asked_to_stop else None)
+        spent = (flag for flag, left in self._learner.updates_left.items() if left <= 0)
+        return reason or next(spent, "callback" if self._asked_to_stop else None)
+
+    def _show_progress(self) -> None:
+        step, updates = self._progress.step, self._progress.updates
+        budgets = self._learner.updates_left.values() if updates else ()
+        self._reporter.bar.advance_to(step, [step + left * step // updates for left in budgets])
 
     def _seconds(self) -> float:
         return round(time.monotonic() - self._clock_zero, 3)
+
+    def _spent(self) -> float:
+        """The seconds that count against `--max_minutes`."""
+        return self._seconds() - self._progress.closing_seconds
 
     def _report(self) -> None:
         progress = self._progress
@@ -361,6 +379,7 @@ class Runner:
             "env_steps": self._progress.env_steps,
             "updates": self._progress.updates,
             "wall_seconds": self._seconds(),
+            "closing_seconds": round(self._progress.closing_seconds, 3),
             "best_return": best and best.score,
             "best_env_steps": best and best.env_steps,
             "warnings": self._warnings,

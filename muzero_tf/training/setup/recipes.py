@@ -16,6 +16,10 @@ COMPLETE = "no recipe applies, because --config sets every flag"
 _ALWAYS_STORED = {"actor_gpus", "profile_at_step", "cpu_replicas", "tpu", "check_memory"}
 _REMEASURED = ("reward_offset", "offset_steps")  # A warm start works them out for its own task.
 _PASSES, _FEWEST_UPDATES, _MOST_UPDATES = 32, 2000, 100_000  # Over a dataset, before play.
+# However small the logs, a one-step critic needs thousands of updates to see a late reward. Until
+# then its policy shuns all that costs first and pays later, and without play nothing mends that.
+# Longer returns get there sooner, and so many updates would only overfit small logs.
+_FEWEST_FOR_ONE_STEP = 10_000
 
 
 def read(name: str, config_type: type[AgentConfig]) -> dict[str, Sourced]:
@@ -106,7 +110,9 @@ def for_dataset(
     """What follows from a dataset that takes so many rows of replay, given all other values."""
     if given.get("replay_capacity", rows) < rows:
         raise UserError(f"--replay_capacity must be at least {rows}, to hold the --dataset.")
-    updates = min(max(_PASSES * rows // values["batch_size"], _FEWEST_UPDATES), _MOST_UPDATES)
+    is_slow = values["td_steps"] == 1 and not values["max_env_steps"]
+    fewest = _FEWEST_FOR_ONE_STEP if is_slow else _FEWEST_UPDATES
+    updates = min(max(_PASSES * rows // values["batch_size"], fewest), _MOST_UPDATES)
     updates -= updates % -values["updates_per_call"]  # Up to a whole call.
     found = {"dataset_updates": updates, "replay_capacity": values["replay_capacity"] + rows}
     if not values["max_env_steps"]:

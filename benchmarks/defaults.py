@@ -67,9 +67,10 @@ def row(name: str, side: str, results: list[dict]) -> str:
     """One line of the table."""
 
     def gain(x: dict) -> str:
-        return (
-            f"{x['gain']:,.4g} ± {x['gain_error']:,.2g} ({x['horizon']})" if "gain" in x else "none"
-        )
+        if "gain" not in x:
+            return "none"
+        lead, error = float(f"{x['gain']:.3g}"), float(f"{x['gain_error']:.2g}")
+        return f"{lead:,g} ± {error:,g} ({x['horizon']})"
 
     cells = [name, side, "; ".join(f"{x['score']:,.4g}" for x in results)]
     cells += ["; ".join(map(gain, results))]

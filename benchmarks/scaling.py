@@ -33,7 +33,7 @@ def steps_per_second(run_dir: Path, parallel: int, **flags: object) -> float:
         eval_every_steps=10**9,
         eval_episodes=1,
         eval_min_steps=0,
-        max_eval_episode_steps=1000,
+        max_eval_episode_steps=5,  # No score is wanted, and every step sleeps.
         **flags,
     )
     rows = processes.metrics(run_dir)

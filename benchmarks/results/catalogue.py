@@ -24,17 +24,22 @@ def lines(*commands: str) -> str:
     return "\n".join(f"python -m {command}" for command in commands)
 
 
+def trained(name: str, flags: str) -> list[str]:
+    """The commands that train three seeds, into `runs/NAME_SEED`."""
+    return [f"muzero_tf.train {flags} --seed={x} --run_dir=runs/{name}_{x} >&2" for x in range(3)]
+
+
 SPEED = [
     Measurement(
         "race",
         "Against CrossQ and SAC",
-        """Each agent trains on one core until an evaluation reaches 4,000 on HalfCheetah, or 2,000
+        """Each agent trains on one core until an evaluation scores 4,000 on HalfCheetah, or 2,000
         on Hopper. Seconds are CPU time, on a Xeon without bfloat16. Ours has no settings, and
         counts its start and its evaluations, which are of its policy alone. It then chooses a plan,
         which the last two columns include. The peers have the settings of the RL Baselines3 Zoo,
         but CrossQ's critics have 256 units, which suit a CPU. Their evaluations are free, but they
-        alone are stopped after 540 seconds. The two SACs have only seed 0. The pace at which our
-        policy narrows was chosen with these three seeds in view, and three others needed more
+        alone are stopped after 540 seconds. The two SACs have only seed 0. These three seeds
+        helped to choose how long our agent explores, so they flatter it. Three others needed more
         steps.
 
         ![Scores against CPU time](images/race.png)""",
@@ -42,29 +47,35 @@ SPEED = [
     ),
     timing(
         "mctx",
-        "Search against mctx",
-        """Both sides search the same random three-layer MLP on one core, in the shape of a served
-        agent and in eight that are drawn from a seed. mctx gets whichever of this package's [XLA
-        settings](scaling.md#xla-settings) are fastest for it. `chance` is pUCT with 8 outcomes a
-        step. Compiling is left out of the rates. Other work overlapped a part of this run.""",
+        "The search",
+        """This package and mctx search the same random three-layer MLP on one core, in the shape of
+        a served agent and in eight that are drawn from a seed. mctx gets whichever of this
+        package's [XLA settings](scaling.md#xla-settings) are fastest for it. Compiling is left
+        out. Other work overlapped a part of this run.""",
         cores=1,
-        shown="geometric|gumbel . 1, ",
+        summary=quoting(
+            r"^\| (?:\w+ \| geometric mean|gumbel \| 1, .*?) \|.*?\|.*?\| (.*?) \|",
+            "As a geometric mean, this package is {0} times as fast with pUCT, {2} with Gumbel, "
+            "and {3} with pUCT over 8 outcomes of chance a step. For one Gumbel tree of 50 "
+            "simulations, the ratio is {1}.",
+        ),
     ),
     timing(
         "long",
-        "Long and short searches",
+        "The search",
         """A backup takes as long as the deepest path in the batch, and on that model Gumbel's trees
         grow deep.""",
         cores=1,
         summary=quoting(
             r"(\S+) \([^|]*\|$",
-            "So a simulation at 800 costs {4}, {5}, {6} and {7} times one at 50, for 1, 32, 64 and "
-            "64 trees with 7, 7, 2 and 18 actions. With pUCT that is {0}, {1}, {2} and {3}.",
+            "So in a search of 800 simulations, each costs {4} times as much as in one of 50. That "
+            "is for a single tree, and three batches of 32 or 64 have {5}, {6} and {7}. With pUCT, "
+            "the single tree has {0}, and the batches {1}, {2} and {3}.",
         ),
     ),
     timing(
         "short",
-        "Long and short searches",
+        "The search",
         """Short Gumbel searches are timed as you would call them, in a plain `tf.function` against
         mctx in `jax.jit`, on two cores and with no XLA setting.""",
         summary=quoting(
@@ -121,19 +132,23 @@ SPEED = [
     Measurement(
         "act_batch",
         "A loaded agent",
-        """`act_batch` is compared with `act` at every batch size from 1 to 300, and timed at 256.
-        The agent is the `cartpole` preset's, briefly trained with seed 0.""",
+        """Such an agent's `act_batch` is compared with `act` at every batch size from 1 to 300.""",
         lines(
             "muzero_tf.train --config=cartpole --max_env_steps=2000 --run_dir=runs/batch_0 >&2",
             "benchmarks.act_batch runs/batch_0 --env=CartPole-v1",
         ),
         cores=2,
         is_timed=True,
+        summary=quoting(
+            r"\d[\d,]*(?:\.\d+)?",
+            "{0} of {1} actions agree. In batches of 256 it makes {4} moves a second, and `act` "
+            "makes {3}.",
+        ),
     ),
     Measurement(
         "service",
         "A loaded agent",
-        """The agent has trained briefly on Acrobot. The client shares the machine.""",
+        """An agent for Acrobot is served over HTTP, to a client on the same machine.""",
         lines(
             "muzero_tf.train --env=Acrobot-v1 --max_env_steps=20000 --run_dir=runs/acrobot_0 >&2",
             "benchmarks.service runs/acrobot_0",
@@ -144,15 +159,17 @@ SPEED = [
     Measurement(
         "budgets",
         "A loaded agent",
-        """These are the plan that `milliseconds` chose on Pendulum, a move's median time, and the
-        share of 200 moves within one and a half times the budget. The other core was busy.""",
+        """`milliseconds` fits a plan on Pendulum to budgets of 2, 10 and 50 ms, while the other
+        core is busy.""",
         lines(
             "muzero_tf.train --env=Pendulum-v1 --max_env_steps=8000 --run_dir=runs/pendulum_0 >&2",
             "benchmarks.time_budgets runs/pendulum_0",
         ),
         is_timed=True,
         summary=quoting(
-            r"(\d+ lines, .*?%)", "For 2 ms that is {}; for 10 ms {}; and for 50 ms {}."
+            r"(\d+) lines, (\S+) ms, (.*?%)",
+            "It takes {0[0]}, {1[0]} and {2[0]} lines, and a move's median time is {0[1]}, {1[1]} "
+            "and {2[1]} ms. Of 200 moves, {0[2]}, {1[2]} and {2[2]} stay within 1.5 budgets.",
         ),
     ),
 ]
@@ -161,29 +178,26 @@ LOOKAHEAD = [
     Measurement(
         "control",
         "Scores with no settings",
-        """Each run is given nothing but `--env`, `--seed` and `--max_env_steps`, and has one core.
-        The saved agent is scored through `load().act` on fresh episodes, and so is its policy
-        alone. What planning adds is the mean difference, and is "none" where the run shipped the
-        policy alone. A Hopper or a Walker2d that only stands scores about 1,000, and their runs
-        stop once an evaluation passes 3,000. Steps and seconds are the most that a seed took. The
-        seeds of these three tasks had no part in choosing any setting. Some runs of the later rows
-        were trained before the commit that is named, with the same settings.""",
+        """Each run has one core, and is given only its environment, a seed and when to stop. The
+        saved agent is scored through `load().act` on fresh episodes, and so is its policy alone.
+        What planning adds is the mean difference, and is "none" where the run shipped the policy
+        alone. Steps and seconds are the most that a seed took. The three seeds of `half_cheetah`,
+        `hopper` and `walker` had no part in choosing any setting. The last two stop at a score of
+        3,000, and get about 1,000 for only standing.""",
         lines("benchmarks.defaults --stop_early --seeds 5 6 7 -- half_cheetah hopper walker"),
     ),
     Measurement(
         "sparse",
         "Scores with no settings",
-        """The next four are small tasks of MiniGrid, seen as images, which pay less than 1 at the
-        goal. They stop once an evaluation is near the task's best.""",
-        lines(
-            "benchmarks.defaults --stop_early --seeds 0 1 -- door_key empty_room lava_gap obstacles"
-        ),
+        """`door_key`, `empty_room`, `lava_gap` and `obstacles` are small tasks of MiniGrid, seen as
+        images, which pay less than 1 at the goal. They stop near the task's best score.""",
+        lines("benchmarks.defaults --stop_early door_key empty_room lava_gap obstacles"),
     ),
     Measurement(
         "defaults",
         "Scores with no settings",
-        """Taxi stops once one passes 7. Breakout is MinAtar's, and the recipe was chosen with all
-        the tasks down to it in view.""",
+        """`taxi` stops at a score of 7, and `breakout` is MinAtar's. The defaults were tuned on all
+        the tasks from the table's top to `breakout`.""",
         lines(
             "benchmarks.defaults --stop_early --seeds 0 -- pendulum mountain_car taxi",
             "benchmarks.defaults breakout | tail -1",
@@ -192,23 +206,28 @@ LOOKAHEAD = [
     Measurement(
         "held_out",
         "Scores with no settings",
-        """The last three were run once, after it was fixed. The cliff is Gymnasium's slippery
-        one.""",
+        """The three tasks below it had no part in that. The cliff is Gymnasium's slippery one.
+        These and `pendulum` to `breakout` ran on another CPU, some a few commits earlier.""",
         lines("benchmarks.defaults --seeds 0 -- inverted_double_pendulum reacher cliff_walking"),
     ),
     Measurement(
         "2048",
         "Scores with no settings",
-        """2048 has a preset, and is not in the table.""",
+        """2048 is not in the table, since it has a preset.""",
         lines("benchmarks.learning --config=2048 --episodes=30 --keep=runs/2048"),
-        summary=quoting(r"^seed \d: (\d+)", "Three seeds average {}, {} and {} in 30 games."),
+        summary=lambda output: (
+            "Three seeds average {:,.0f}, {:,.0f} and {:,.0f} in 30 games.".format(
+                *map(float, re.findall(r"seed \d: (\S+)", output))
+            )
+        ),
     ),
     Measurement(
         "planning",
         "What a larger plan buys",
-        """Agents of the table above play the same episodes with the same weights and horizon, and
-        with different numbers of lines. The time is a move's median CPU time, and the default is 32
-        lines. This Hopper's run found that no plan helped, and shipped its policy alone.
+        """Agents of the table above play the same four episodes with the same weights and horizon,
+        and with different numbers of lines. The time is a move's median CPU time, and the default
+        is 32 lines. Both have the first seed, which gains most on HalfCheetah and nothing on
+        Hopper.
 
         ![Scores against the time of a move](images/planning.png)""",
         lines(
@@ -232,13 +251,18 @@ LOOKAHEAD = [
         "Learning from logs",
         """The agent learns the inventory example from 300 logged episodes of its reorder rule, with
         no play. Half of the logged actions are random.""",
-        lines("benchmarks.offline --agent=lookahead --seeds 0"),
+        lines("benchmarks.offline --seeds 0 1 2"),
+        summary=quoting(
+            r"seed \d: (\S+) .* in (\d+) s.*earned (\S+), .*earns (\S+)\.",
+            "Three seeds earn {0[0]}, {1[0]} and {2[0]}, after {0[1]}, {1[1]} and {2[1]} s. Their "
+            "logs earned {0[2]}, {1[2]} and {2[2]}, and the clean rule earns {0[3]}.",
+        ),
     ),
     Measurement(
         "warm_start",
         "Learning from logs",
-        """The inventory's demand then rises by a third. A warm start from the old agent gets a
-        quarter of a new run's steps.""",
+        """Another agent learns the inventory by play, and demand then rises by a third. A warm
+        start from it gets a quarter of a new run's steps.""",
         lines(*(f"benchmarks.warm_start runs/warm_start --seed={x}" for x in range(3))),
         summary=quoting(
             r"^\w+, seed \d: (\S+)",
@@ -292,9 +316,9 @@ LOOKAHEAD = [
         lines("benchmarks.limits"),
         summary=quoting(
             r"^\| \d \| (\S+) \| (\S+) \| (.*) \| (.*) \|",
-            "With their random warm-ups, three seeds breach it {0[0]}, {1[0]} and {2[0]} times, "
-            "against {0[1]}, {1[1]} and {2[1]}. Their scores, with the shares in breach, are "
-            "{0[2]}, {1[2]} and {2[2]}, against {0[3]}, {1[3]} and {2[3]}.",
+            "Without it, three seeds breach it {0[0]}, {1[0]} and {2[0]} times in training, and "
+            "then score {0[2]}, {1[2]} and {2[2]}, with the shares in breach in brackets. With it, "
+            "that is {0[1]}, {1[1]} and {2[1]} times, and {0[3]}, {1[3]} and {2[3]}.",
         ),
     ),
 ]
@@ -348,16 +372,15 @@ MUZERO = [
         "tictactoe",
         "Tic-tac-toe",
         """Every line of play is tried against the saved agent, from both seats. The first agent has
-        learned the rules, and the second plans with the true ones. Both have seed 0.""",
+        learned the rules, and the second plans with the true ones.""",
         lines(
-            "muzero_tf.train --config=tictactoe --run_dir=runs/learned >&2",
-            "muzero_tf.train --env=openspiel/tic_tac_toe --model=simulator --max_minutes=1.5 \\\n"
-            "    --run_dir=runs/simulator >&2",
-            "benchmarks.games lines runs/learned runs/simulator",
+            *trained("learned", "--config=tictactoe"),
+            *trained("true", "--env=openspiel/tic_tac_toe --model=simulator --max_minutes=1.5"),
+            "benchmarks.games lines runs/learned_? runs/true_?",
         ),
-        summary=quoting(
-            r"(\d+) lost",
-            "The first loses {} lines as player 0 and {} as player 1, and the second {} and {}.",
+        summary=lambda output: (
+            f"Three seeds of each lose {sum(map(int, re.findall(r'([0-9]+) lost', output)))} lines "
+            "in all."
         ),
     ),
     Measurement(
@@ -413,7 +436,10 @@ MUZERO = [
         """A run of MuZero on CartPole learns from a dataset and then plays. It gets
         `kill -9` at random moments, and its end is compared with an undisturbed run's.""",
         lines("benchmarks.kills"),
-        summary=lambda output: "It had " + output.replace("\n", "; ") + ".",
+        summary=lambda output: "After {}, the weights are {} and the evaluations are {}.".format(
+            output.splitlines()[0],
+            *("the same" if x.endswith("True") else "different" for x in output.splitlines()[1:]),
+        ),
     ),
 ]
 
@@ -444,44 +470,44 @@ OTHER_AGENTS = [
             *(
                 "benchmarks.learning --config=mountaincar_rnd --env=benchmarks.tasks:DeepSea \\\n"
                 "    --normalize_returns=false --stop_at_return=0.9 --max_env_steps=150000 \\\n"
-                f"    --episodes=4 --seeds=2 --rnd={x}"
+                f"    --episodes=4 --rnd={x}"
                 for x in ("true", "false")
             )
         ),
-        summary=quoting(MEANS, "Two seeds of PPO average {} with the bonus, and {} without."),
+        summary=quoting(MEANS, "Three seeds of PPO average {} with the bonus, and {} without."),
     ),
     Measurement(
         "memory",
         "DQN, PPO and APPO",
-        """Another shows one of four cues, and pays 1 for naming it 10 steps later, so a guess
-        scores 0.25.""",
+        """A task of memory shows one of four cues, and pays 1 for naming it 10 steps later, so a
+        guess scores 0.25.""",
         lines(
             *(
                 "benchmarks.learning --agent=appo --recipe=none --env=benchmarks.tasks:Recall \\\n"
-                f"    --segment_steps=44 --stop_at_return=1 --eval_episodes=64 --seeds=2 "
-                f"--lstm_size={x}"
+                f"    --segment_steps=44 --stop_at_return=1 --eval_episodes=64 --lstm_size={x}"
                 for x in (32, 0)
             )
         ),
-        summary=quoting(MEANS, "Two seeds of APPO average {} with an LSTM, and {} without."),
+        summary=quoting(MEANS, "Three seeds of APPO average {} with an LSTM, and {} without."),
     ),
     Measurement(
         "prima",
         "PRIMA",
-        """One run with seed 0 learns all eight tasks. It is scored on fresh instances, and
-        has 40 operators to choose from.
+        """A run learns all eight tasks, with 40 operators to choose from. Three seeds are scored on
+        fresh instances, and the picture is of the first.
 
         ![The operators that each task's plan runs at each step](images/prima_plans.png)""",
         lines(
-            "muzero_tf.train --config=prima --run_dir=runs/prima >&2",
-            "benchmarks.prima score runs/prima --instances=100",
-            "benchmarks.prima plans runs/prima --output=docs/images/prima_plans.png",
+            *trained("prima", "--config=prima"),
+            "benchmarks.prima score runs/prima_? --instances=100",
+            "benchmarks.prima plans runs/prima_0 --output=docs/images/prima_plans.png",
         ),
         summary=quoting(
-            r"in (\d+) s|(\d+ nodes), (\d+ people): at least (\S+).*; (\S+) operators",
-            "Training takes {0[0]} s. With {1[1]} or {1[2]}, even the worst task has {1[3]} of its "
-            "instances wholly right, and a plan runs {1[4]} operators on average. With {2[1]} or "
-            "{2[2]}, that is {2[3]} and {2[4]}.",
+            r"in (\d+) s\n.*least (\S+).*; (\S+) operators.*\n.*least (\S+)",
+            "Training takes {0[0]}, {1[0]} and {2[0]} s. With 10 nodes or 20 people, the worst "
+            "task has {0[1]}, {1[1]} and {2[1]} of its instances wholly right, and a plan runs "
+            "{0[2]}, {1[2]} and {2[2]} operators on average. With 30 nodes or 40 people, the "
+            "shares are {0[3]}, {1[3]} and {2[3]}.",
         ),
     ),
 ]

@@ -2,7 +2,6 @@
 
 import inspect
 import itertools
-import re
 import textwrap
 from collections.abc import Mapping, Sequence
 
@@ -36,21 +35,23 @@ def text(parts: Mapping[str, Sequence[Measurement]]) -> str:
 
 
 def _section(found: list[tuple[Measurement, dict]]) -> list[str]:
-    """One paragraph, any table, and any pictures."""
-    sentences, table, pictures = [], [], []
+    """A paragraph, or a list if there are several measurements. Then any table and pictures."""
+    items, table, pictures = [], [], []
+    first, later = ("- ", "  ") if len(found) > 1 else ("", "")
+    wrapper = textwrap.TextWrapper(
+        100, first, later, break_long_words=False, break_on_hyphens=False
+    )
     for measurement, record in found:
         name, output = measurement.name, record["output"]
         method, *others = inspect.cleandoc(measurement.method).split("\n\n")
-        sentences.append(method)
+        sentences = [method]
         pictures += others
         if measurement.summary:
             sentences.append(measurement.summary("\n".join(output)))
         elif output[0].startswith("|"):
-            rows = [x for x in output[2:] if re.search(measurement.shown, x)]
-            table = (table or output[:2]) + rows
+            table = (table or output[:2]) + output[2:]
         else:
             sentences += output
         sentences.append(f"([`{record['commit']}`](../benchmarks/results/data/{name}.json))")
-    whole_words = dict(break_long_words=False, break_on_hyphens=False)
-    paragraph = textwrap.fill(" ".join(sentences), 100, **whole_words)
-    return [paragraph, *["\n".join(table)] * bool(table), *pictures]
+        items.append(wrapper.fill(" ".join(sentences)))
+    return ["\n".join(items), *["\n".join(table)] * bool(table), *pictures]

@@ -25,7 +25,6 @@ class Measurement(NamedTuple):
         script: shell commands, whose standard output is the result.
         cores: how many the commands may use.
         is_timed: whether nothing else may run meanwhile.
-        shown: a pattern for the rows of a table that the page shows.
         summary: from the output, the sentences that the page shows in its place.
     """
 
@@ -35,7 +34,6 @@ class Measurement(NamedTuple):
     script: str
     cores: int = 1
     is_timed: bool = False
-    shown: str = ""
     summary: Callable[[str], str] | None = None
 
 

@@ -62,7 +62,7 @@ def score(game: type[dice_games.DiceGame], run_dir: Path, **options) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("games", nargs="+")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--output", type=Path, default=Path("runs/dice"))
     arguments, others = parser.parse_known_args()
     flags = {"max_env_steps": 200_000} | dict(x[2:].split("=", 1) for x in others)

@@ -51,7 +51,7 @@ SPEED = [
         """This package and mctx search the same random three-layer MLP on one core, in the shape of
         a served agent and in eight that are drawn from a seed. mctx gets whichever of this
         package's [XLA settings](scaling.md#xla-settings) are fastest for it. Compiling is left
-        out. Other work overlapped a part of this run.""",
+        out.""",
         cores=1,
         summary=quoting(
             r"^\| (?:\w+ \| geometric mean|gumbel \| 1, .*?) \|.*?\|.*?\| (.*?) \|",
@@ -199,16 +199,15 @@ LOOKAHEAD = [
         """`taxi` stops at a score of 7, and `breakout` is MinAtar's. The defaults were tuned on all
         the tasks from the table's top to `breakout`.""",
         lines(
-            "benchmarks.defaults --stop_early --seeds 0 -- pendulum mountain_car taxi",
+            "benchmarks.defaults --stop_early pendulum mountain_car taxi",
             "benchmarks.defaults breakout | tail -1",
         ),
     ),
     Measurement(
         "held_out",
         "Scores with no settings",
-        """The three tasks below it had no part in that. The cliff is Gymnasium's slippery one.
-        These and `pendulum` to `breakout` ran on another CPU, some a few commits earlier.""",
-        lines("benchmarks.defaults --seeds 0 -- inverted_double_pendulum reacher cliff_walking"),
+        """The three tasks below it had no part in that. The cliff is Gymnasium's slippery one.""",
+        lines("benchmarks.defaults inverted_double_pendulum reacher cliff_walking"),
     ),
     Measurement(
         "2048",
@@ -329,15 +328,15 @@ MUZERO = [
         "One player",
         """With no settings, `--agent=muzero` trains until an evaluation reaches a set score,
         and the saved agent plays 100 fresh episodes. CartPole counts as solved at 475, and
-        LunarLander at 200. The latter's run is from a few commits earlier.""",
+        LunarLander at 200.""",
         lines(
             "benchmarks.learning --agent=muzero --env=CartPole-v1 --stop_at_return=495",
             "benchmarks.learning --agent=muzero --env=LunarLander-v3 --max_env_steps=300000 \\\n"
-            "    --stop_at_return=240 --seeds=1 | sed -n 1p",
+            "    --stop_at_return=240 --keep=runs/lunar_lander",
         ),
         summary=quoting(
             r"^seed \d: (\S+)",
-            "Three seeds score {}, {} and {} on CartPole. One scores {} on LunarLander.",
+            "Three seeds score {}, {} and {} on CartPole, and {}, {} and {} on LunarLander.",
         ),
     ),
     Measurement(
@@ -350,14 +349,14 @@ MUZERO = [
                 f"    --episodes=30 --num_simulations={x}"
                 for task in (
                     "--env=CartPole-v1 --max_env_steps=3000",
-                    "--env=LunarLander-v3 --max_env_steps=20000 --seeds=2",
+                    "--env=LunarLander-v3 --max_env_steps=20000",
                 )
                 for x in (8, 32)
             )
         ),
         summary=quoting(
             MEANS,
-            "Three seeds average {} and {} after 3,000 steps of CartPole. Two average {} and {} "
+            "Three seeds average {} and {} after 3,000 steps of CartPole, and {} and {} "
             "after 20,000 steps of LunarLander.",
         ),
     ),
@@ -418,16 +417,17 @@ MUZERO = [
     Measurement(
         "dice",
         "Games of dice",
-        """Each agent has seed 0, and plays the exact best reply to it from both seats, so perfect
-        play wins half. The first three games are those of `benchmarks/dice_games.py` that had no
-        part in choosing the recipe. They have 200,000 steps and no preset. Pig has its preset.""",
+        """Each agent plays the exact best reply to it from both seats, so perfect play wins half.
+        The first three games are those of `benchmarks/dice_games.py` that had no part in choosing
+        the recipe. They have 200,000 steps and no preset. Pig has its preset.""",
         lines(
             "benchmarks.dice Fifteen ExactRace Duel",
-            "muzero_tf.train --config=pig --run_dir=runs/pig >&2",
-            "benchmarks.pig runs/pig",
+            *trained("pig", "--config=pig"),
+            "benchmarks.pig runs/pig_?",
         ),
         summary=quoting(
-            r"[:s] (\S+%)", "They win {} at Fifteen, {} at ExactRace, {} at Duel and {} at Pig."
+            r"(?:wins|pig_\d:) (\S+%(?:, \S+%)*)",
+            "Three seeds win {} at Fifteen; {} at ExactRace; {} at Duel; and {}, {}, {} at Pig.",
         ),
     ),
     Measurement(

@@ -11,6 +11,8 @@ import gymnasium
 from benchmarks import processes
 from tests.training.two_nodes import two_nodes
 
+SEGMENT = 256  # Steps, in the recipe's 32 environments.
+
 
 class SlowCartPole(gymnasium.Wrapper):
     def __init__(self) -> None:
@@ -22,14 +24,19 @@ class SlowCartPole(gymnasium.Wrapper):
 
 
 def steps_per_second(run_dir: Path, parallel: int, **flags: object) -> float:
-    """The rate in the run's second half, when every process has started. The learner learns."""
+    """The rate in the run's second half, when every process has started. The learner learns.
+
+    Actors hand in their segments at about the same time, so each report waits for one from all.
+    """
+    steps_per_report = SEGMENT * parallel
     processes.train(
         run_dir,
         env="benchmarks.scaling:SlowCartPole",
         agent="muzero",
-        max_env_steps=1600 * parallel,
+        memory=False,  # Finding that out would take a minute of random play.
+        max_env_steps=8 * steps_per_report,
         warmup_steps=64,
-        log_every_steps=64 * parallel,
+        log_every_steps=steps_per_report,
         eval_every_steps=10**9,
         eval_episodes=1,
         eval_min_steps=0,

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,6 +14,10 @@ import numpy as np
 from muzero_tf.envs.environment import Environment, TimeStep
 from muzero_tf.envs.spaces import Observation
 from muzero_tf.errors import EnvironmentCrash, UserError
+
+_SILENT_SECONDS = 10  # After longer without a word, a user takes the run for stuck.
+
+_log = logging.getLogger(__name__)
 
 
 class Transition(NamedTuple):
@@ -83,7 +88,8 @@ def play(
         hold: an action is kept for up to so many steps, while it is legal.
     """
     rng, step = rng or np.random.default_rng(0), step or environment.step
-    deadline = time.monotonic() + seconds
+    began, made, has_told = time.monotonic(), 0, False
+    is_counted = math.isfinite(steps) and math.isinf(seconds)
     for seed in itertools.count() if seeds is None else seeds:
         state, is_first, left, action = environment.reset(seed), True, 0, 0
         while not state.done:
@@ -95,9 +101,12 @@ def play(
             left -= 1
             before, state = state, step(action)
             yield Transition(before, action, state, is_first)
-            steps, is_first = steps - 1, False
-            if steps <= 0 or time.monotonic() > deadline:
+            made, is_first, spent = made + 1, False, time.monotonic() - began
+            if made >= steps or spent > seconds:
                 return
+            if not has_told and spent > _SILENT_SECONDS and is_counted:
+                has_told, wait = True, (steps - made) * spent / made
+                _log.info("Looking at the environment by random play, for up to %.0f s more.", wait)
 
 
 def episodes(played: Iterable[Transition], most_entries: float = math.inf) -> Iterator[Episode]:

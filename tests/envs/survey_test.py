@@ -1,10 +1,17 @@
 """The settings that a few episodes of random play call for."""
 
+import itertools
+import logging
+import re
+import types
+
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
 
+from muzero_tf.envs import random_play
+from muzero_tf.envs.environment import Environment
 from muzero_tf.training import launch
 
 
@@ -94,6 +101,20 @@ def test_the_papers_supports_hold_what_random_play_suggests(size, ends):
     found = launch.new_run(dict(env="payroll", recipe="paper"), env).settings.agent
     assert (found.value_support, found.reward_support) == ends
     assert (found.value_bins, found.reward_bins) == (2 * ends[0] + 1, 2 * ends[1] + 1)
+
+
+@pytest.mark.parametrize(
+    ("limits", "waits"),
+    [(dict(steps=100), [89]), (dict(steps=9), []), (dict(steps=100, seconds=30), [])],
+)
+def test_a_long_look_says_once_how_long_it_may_take(limits, waits, monkeypatch, caplog):
+    clock = types.SimpleNamespace(monotonic=itertools.count().__next__)  # A second for each step.
+    _, inputs, _ = launch.new_run(dict(env="CartPole-v1", memory=False))
+    monkeypatch.setattr(random_play, "time", clock)
+    caplog.clear()
+    with Environment(inputs.source, inputs.spec) as environment, caplog.at_level(logging.INFO):
+        list(random_play.play(environment, **limits))
+    assert list(map(int, re.findall(r"up to (\d+) s more", caplog.text))) == waits
 
 
 def test_a_huge_penalty_shortens_the_returns():

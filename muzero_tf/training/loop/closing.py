@@ -14,9 +14,19 @@ from muzero_tf.training.loop.progress import Progress
 
 _FAR = 0.25  # A share of the larger of two scores.
 _SURE = 3  # Standard errors.
-FEWEST_UPDATES, _FEWEST_STEPS = 50, 1000  # After fewer, nobody expects it to have learned.
+_FEWEST_UPDATES, _FEWEST_STEPS = 50, 1000  # After fewer, nobody expects it to have learned.
 
 _log = logging.getLogger(__name__)
+
+
+def warn_if_cut_short(stop_reason: str, updates: int) -> None:
+    """A short budget of time can go almost wholly to starting, which no user expects."""
+    if stop_reason == "max_minutes" and 0 < updates < _FEWEST_UPDATES:
+        _log.warning(
+            "The time ran out after only %d updates, so the agent has hardly learned. "
+            "Starting and compiling count too. Raise --max_minutes, and resume the run.",
+            updates,
+        )
 
 
 def scores(
@@ -39,7 +49,7 @@ def scores(
     by_chance, exploring = evaluate("random"), progress.recent_returns
     paired = Paired.of(final.returns, by_chance.returns)
     result["random_return"] = float(np.mean(by_chance.returns[: paired.episodes]))
-    had_time = progress.updates >= FEWEST_UPDATES and progress.step >= _FEWEST_STEPS
+    had_time = progress.updates >= _FEWEST_UPDATES and progress.step >= _FEWEST_STEPS
     # An equilibrium need not beat a random opponent: in rock, paper, scissors it does not.
     is_mixed = run.eval_sample and run.eval_opponent
     if had_time and not is_mixed and paired.episodes > 1 and not paired.is_ahead:

@@ -229,12 +229,7 @@ class Runner:
     def _finish(self, reason: str) -> None:
         """Scores the last weights, and then the best again on episodes that did not choose it."""
         progress, judge, ended = self._progress, self._judge, self._seconds()
-        if reason == "max_minutes" and 0 < progress.updates < closing.FEWEST_UPDATES:
-            _log.warning(
-                "The time ran out after only %d updates, so the agent has hardly learned. "
-                "Starting and compiling count too. Raise --max_minutes, and resume the run.",
-                progress.updates,
-            )
+        closing.warn_if_cut_short(reason, progress.updates)
         _log.info("Training has ended. Scoring the agent comes on top of the budget.")
         judge.take_score(True, self._seconds)
         if judge.is_free and reason != "stop_at_return" and progress.scored_at != progress.step:

@@ -112,17 +112,6 @@ SPEED = [
             "subprocesses with no Ray take {}.",
         ),
     ),
-    Measurement(
-        "tables",
-        "Reading a table",
-        """A CSV file of ten columns becomes checked and encoded episodes, with no environment.""",
-        lines("benchmarks.tables"),
-        is_timed=True,
-        summary=quoting(
-            r"([\d.,]+) \|",
-            "A million rows take {6} s, {8} times as long as in pandas, and {9} MB.",
-        ),
-    ),
     timing(
         "first_action",
         "A loaded agent",
@@ -246,6 +235,17 @@ LOOKAHEAD = [
         ),
     ),
     Measurement(
+        "tables",
+        "Learning from logs",
+        """A CSV file of ten columns becomes checked and encoded episodes, with no environment.""",
+        lines("benchmarks.tables"),
+        is_timed=True,
+        summary=quoting(
+            r"([\d.,]+) \|",
+            "A million rows take {6} s, {8} times as long as in pandas, and {9} MB.",
+        ),
+    ),
+    Measurement(
         "offline",
         "Learning from logs",
         """The agent learns the inventory example from 300 logged episodes of its reorder rule, with
@@ -271,8 +271,8 @@ LOOKAHEAD = [
     ),
     Measurement(
         "estimates",
-        "Estimates from logs",
-        """For each task, seven rules from good to bad are estimated from 300 episodes
+        "Learning from logs",
+        """For each task in the table, seven rules from good to bad are estimated from 300 episodes
         of a middling one, with three tenths of its moves random. "Told" counts those that got an
         estimate, and "Held" those whose 90% interval held the mean of 400 real episodes. The width
         is the median interval's. The last column is for logs with no random moves. The method was

@@ -66,6 +66,7 @@ def test_a_run_and_random_play_can_be_the_baseline(agent, run):
         (lambda observation: 0, r"must take \(observation, info\), not \(observation\)"),
         ("builtins:object", "needs a method __call__"),
         (lambda observation, info: 7, "returned.*7.*outside its space"),
+        (lambda observation, info: 7 if info else 1, "returned.*7"),  # From its second move on.
         ("tests.tank:half_ful", "Did you mean half_full"),
         ("no/such/run", "--baseline=no/such/run does not exist"),
     ],
@@ -74,6 +75,13 @@ def test_a_faulty_baseline_is_refused_before_training(rule, message, tmp_path):
     with pytest.raises(UserError, match=message):
         muzero_tf.fit(run_dir=tmp_path / "run", baseline=rule, **FLAGS)
     assert not (tmp_path / "run").exists()
+
+
+def test_all_that_reset_or_step_returned_is_named_as_the_mistake(agent):
+    env = tank.Tank()
+    for returned in (env.reset(seed=0), env.step(tank.HOLD)):
+        with pytest.raises(UserError, match="pass its first item"):
+            agent.act(returned)
 
 
 @pytest.mark.parametrize("name", ["logs.csv", "logs.parquet"])

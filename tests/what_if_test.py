@@ -40,6 +40,11 @@ def test_a_forecast_has_the_true_mean_and_spread(agent, run):
     assert min(future.alive) > 0.95 and runs.contents(run) == before
 
 
+def test_a_forecast_says_how_it_read_the_actions(agent):
+    with pytest.raises(UserError, match=r"list of 2 actions, one for each step.* 7 at step 1"):
+        agent.predict(seen(50), [FILL, 7])
+
+
 def test_a_state_unlike_those_of_training_is_strange(agent):
     assert agent.novelty(seen(50)) < 0.9 and agent.novelty(seen(50, air=30)) > 0.99
     assert agent.evaluate(Tank, episodes=8)["strange_share"] < 0.1

@@ -84,9 +84,11 @@ def closing_lines(run: Run, flags: Mapping[str, Any]) -> str:
     if (planning := run.planning) and planning["horizon"] is None:
         score += "\nNo plan was clearly better than the policy alone, so that is what plays."
     elif planning:
+        horizon = planning["horizon"]
+        how = f"with a horizon of {horizon}" if horizon else "by the critic's choice of one move"
         score += (
             f"\nPlanning adds {_with_error(planning['gain'], planning['standard_error'])} to the "
-            f"policy's {planning['policy_return']:.4g}, with a horizon of {planning['horizon']}."
+            f"policy's {planning['policy_return']:.4g}, {how}."
         )
     score += "".join(f"\n{line}" for line in _baseline_lines(run.baseline))
     own = [f"--run_dir={run.run_dir}", *["--sample"] * flags.get("eval_sample", False)]
@@ -113,7 +115,7 @@ def _baseline_lines(baseline: Mapping[str, Any] | None) -> list[str]:
     verdict = "is ahead" if lead > 0 else "is behind"
     verdict = verdict if error is not None and abs(lead) > 2 * error else "cannot be told from it"
     return [
-        f"On the same episodes {baseline['name']} scores {baseline['mean_return']:.4g}. The "
+        f"From the same seeds {baseline['name']} scores {baseline['mean_return']:.4g}. The "
         f"difference is {_with_error(lead, error, '+')}, so the agent {verdict}.",
         *(
             f"  {name}: the baseline has {x['mean']:.4g}, a difference of "

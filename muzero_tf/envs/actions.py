@@ -171,7 +171,10 @@ class ActionVector:
                 wrong |= own % 1 != 0
             if len(steps := np.flatnonzero(wrong.any(axis=1))):
                 shown = np.array2string(given[steps[0]].reshape(part.shape), threshold=20)
-                raise UserError(f"{name} is {shown} at step {steps[0]}, which is outside its space")
+                raise UserError(
+                    f"{name} is {shown} at step {steps[0]}, which is outside its space, "
+                    f"{self._bounds(part)}"
+                )
             vectors[:, part.entries] = own
         vectors = self._spread(vectors, self.low + vectors * self.units)
         return vectors.clip(0, self.highest).astype(np.float32 if self.continuous else np.int32)
@@ -195,13 +198,15 @@ class ActionVector:
         """Splits the last axis of a mask, which has each entry's categories in turn."""
         return np.split(mask, np.cumsum(self.sizes)[:-1], axis=-1)
 
+    def _bounds(self, part: Part) -> str:
+        ends = (np.array(x[part.entries]) for x in (self.low, self.high))
+        return "from {} to {}".format(*(np.array2string(x, threshold=8) for x in ends))
+
     def __str__(self) -> str:
         def described(part: Part) -> str:
             kind = "categorical" if part.first < len(self.sizes) else "continuous"
-            bounds = (np.array(x[part.entries]) for x in (self.low, self.high))
-            low, high = (np.array2string(x, threshold=8) for x in bounds)
             name = name_of(part.path, "action") if self.nested else "actions"
-            return f"{kind} {name} {part.shape} from {low} to {high}"
+            return f"{kind} {name} {part.shape} {self._bounds(part)}"
 
         return ", ".join(map(described, self.parts))
 

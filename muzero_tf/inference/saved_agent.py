@@ -276,7 +276,13 @@ class SavedAgent(_Saved):
             actions = None
         if not actions or len(actions) > _LONGEST_FORECAST:
             raise UserError(f"predict needs a list of 1 to {_LONGEST_FORECAST:,} actions.")
-        encoded = self._spec.encode_actions(stacked(actions), len(actions))
+        try:
+            encoded = self._spec.encode_actions(stacked(actions), len(actions))
+        except UserError as error:
+            raise type(error)(
+                f"In a list of {len(actions)} actions, one for each step, {error}. A single action "
+                "also goes in a list."
+            ) from None
         seen, _ = self._read.one(observation)
         return self._forecaster.predict(seen, self._memory, encoded)
 

@@ -86,7 +86,10 @@ class RunDirectory:
         if not directory.checkpoints.newest_first() and not directory.checkpoints.has_best:
             exists = directory._mirror.entries if directory._mirror else directory._exists()
             problem = "holds no run's checkpoint" if exists else "does not exist"
-            raise UserError(f"--{flag}={path} {problem}. Give the folder that training printed.")
+            hint = ", and not an exported model" * bool(exists)
+            raise UserError(
+                f"--{flag}={path} {problem}. Give the folder that training printed{hint}."
+            )
         return directory
 
     def can_resume(self) -> bool:

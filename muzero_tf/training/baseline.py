@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,6 +19,8 @@ from muzero_tf.errors import UserError
 from muzero_tf.storage.run_directory import RunDirectory
 from muzero_tf.training.config import RunConfig
 from muzero_tf.training.setup.settings import Settings, require_trust
+
+_TRIAL_STEPS, _TRIAL_SECONDS = 200, 2
 
 
 class _OtherRun:
@@ -61,7 +64,7 @@ class Baseline:
 
     @classmethod
     def tried(cls, name: str, source: EnvSource, allow_imports: bool = False) -> "Baseline":
-        """A rule makes one move here, so that a mistake in it shows before the long part."""
+        """A rule plays briefly here, so that a mistake in it shows before the long part."""
         with Environment(source) as environment:
             spec = (
                 games.described(environment) if environment.spec.multiplayer else environment.spec
@@ -72,7 +75,10 @@ class Baseline:
                 )
             if rules.is_named(name):
                 rule = rules.Rule("baseline", name)
-                list(rules.episode(rule, environment, 0, limit=1))
+                deadline = time.monotonic() + _TRIAL_SECONDS
+                for _ in rules.episode(rule, environment, 0, _TRIAL_STEPS):
+                    if environment.steps and time.monotonic() > deadline:
+                        break
                 return cls(str(name), rule, source, spec)
         if name == "random":
             return cls(name, rules.RandomMoves(), source, spec)

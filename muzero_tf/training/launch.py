@@ -77,7 +77,11 @@ def train(
             if _is_finished(directory.read_summary(), settings, changed):
                 run = _result(directory)
                 budget = "its budget" if run.stop_reason == "callback" else f"--{run.stop_reason}"
-                _log.info("This run has finished. Raise %s to train on.", budget)
+                _log.info(
+                    "This run has finished, and its scores are from then. Raise %s to train on, "
+                    "or give another --run_dir to start again.",
+                    budget,
+                )
                 if changed:
                     _log.info("Until then, this changes nothing: %s.", ", ".join(changed.values()))
                 return run

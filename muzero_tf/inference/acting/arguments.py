@@ -34,7 +34,15 @@ class Reader:
             observation, mask = openspiel.view(observation, to_play)
         if self._spec.from_columns:
             observation = by_column.row(observation, self._spec)
-        encoded = tuple(leaf[None] for leaf in self._spec.encode(observation, to_play))
+        try:
+            encoded = tuple(leaf[None] for leaf in self._spec.encode(observation, to_play))
+        except UserError as error:
+            match observation:
+                case tuple((_, dict())) | tuple((_, _, _, _, dict())):
+                    raise type(error)(
+                        f"{error}. If that is all that reset or step returned, pass its first item."
+                    ) from None
+            raise
         self.experience.require_in_space(encoded)
         return encoded, mask if legal_actions is None else legal_actions
 

@@ -185,18 +185,24 @@ LOOKAHEAD = [
     Measurement(
         "defaults",
         "Scores with no settings",
-        """`taxi` stops at a score of 7, and `breakout` is MinAtar's. The defaults were tuned on all
-        the tasks from the table's top to `breakout`.""",
-        lines(
-            "benchmarks.defaults --stop_early pendulum mountain_car taxi",
-            "benchmarks.defaults breakout | tail -1",
-        ),
+        """`taxi` stops at a score of 7. The defaults were tuned on all the tasks down to it.""",
+        lines("benchmarks.defaults --stop_early pendulum mountain_car taxi"),
     ),
     Measurement(
         "held_out",
         "Scores with no settings",
-        """The three tasks below it had no part in that. The cliff is Gymnasium's slippery one.""",
+        """The three tasks below it had no part in that. The cliff is Gymnasium's slippery one,
+        with a quarter of the default budget. A score of -200 there never reaches the goal.""",
         lines("benchmarks.defaults inverted_double_pendulum reacher cliff_walking"),
+    ),
+    Measurement(
+        "breakout",
+        "Scores with no settings",
+        """MinAtar's Breakout, which helped in the tuning too, gets 400,000 steps.""",
+        lines("benchmarks.defaults breakout | tail -1"),
+        summary=quoting(
+            r"(\S+); (\S+); (\d\S*) \|", "Three seeds score {0[0]}, {0[1]} and {0[2]}."
+        ),
     ),
     Measurement(
         "2048",

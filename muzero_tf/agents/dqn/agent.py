@@ -26,7 +26,7 @@ class Dqn(EnvAgent):
         if self.spec.action_vector:
             raise UserError(
                 f"--agent=dqn needs Discrete actions, but this environment has "
-                f"{self.spec.action_vector}. Leave --agent out, or use ppo, appo or muzero."
+                f"{self.spec.action_vector}. Use --agent=ppo, appo, muzero or lookahead."
             )
         requirements.one_player("dqn", self.spec)
         requirements.no_history_in_games(self.config, self.spec)

@@ -48,10 +48,9 @@ SPEED = [
     timing(
         "mctx",
         "The search",
-        """This package and mctx search the same random three-layer MLP on one core, in the shape of
-        a served agent and in eight that are drawn from a seed. mctx gets whichever of this
-        package's [XLA settings](scaling.md#xla-settings) are fastest for it. Compiling is left
-        out.""",
+        """This package and mctx search the same random three-layer MLP on one core, in a served
+        agent's shape and eight random ones. mctx gets whichever of our [XLA
+        settings](scaling.md#xla-settings) are fastest for it. Compiling is left out.""",
         cores=1,
         summary=quoting(
             r"^\| (?:\w+ \| geometric mean|gumbel \| 1, .*?) \|.*?\|.*?\| (.*?) \|",
@@ -102,14 +101,14 @@ SPEED = [
     Measurement(
         "scaling",
         "More actors",
-        """MuZero learns a CartPole whose every step sleeps for 20 ms, on two cores.""",
+        """MuZero learns a CartPole whose steps sleep for 20 ms, on two cores.""",
         lines("benchmarks.scaling slow"),
         cores=2,
         is_timed=True,
         summary=quoting(
             r"([\d.]+) (?:steps/s|times)",
-            "One actor takes {} steps a second, and four take {}, which is {} times as many. Four "
-            "subprocesses with no Ray take {}.",
+            "One actor takes {0} steps a second, four take {1}, and four subprocesses with no Ray "
+            "take {3}.",
         ),
     ),
     timing(
@@ -348,7 +347,7 @@ MUZERO = [
     Measurement(
         "simulations",
         "One player",
-        """The same agent trains briefly with the recipe's 8 simulations, and with 32.""",
+        """It also trains briefly with the recipe's 8 simulations, and with 32.""",
         lines(
             *(
                 f"benchmarks.learning --agent=muzero {task} \\\n"
@@ -424,8 +423,7 @@ MUZERO = [
         "dice",
         "Games of dice",
         """Each agent plays the exact best reply to it from both seats, so perfect play wins half.
-        The first three games are those of `benchmarks/dice_games.py` that had no part in choosing
-        the recipe. They have 200,000 steps and no preset. Pig has its preset.""",
+        Pig has a preset. The others get 200,000 steps, and had no part in choosing the recipe.""",
         lines(
             "benchmarks.dice Fifteen ExactRace Duel",
             *trained("pig", "--config=pig"),

@@ -20,8 +20,8 @@ _UNUSED_BY_AGENTS = ("scipy", "matplotlib", "pandas")
 # tree between threads, at many times the cost. Matrix products and convolutions keep their threads.
 UNSPLIT = "--xla_disable_hlo_passes=cpu-parallel-task-assigner"
 # A loop that touches few bytes becomes one native function, in place of a call for each operation.
-# XLA's own limit of 1 KB leaves out even the search of a single small tree.
-FUSED_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000"
+# XLA's own limit is 1 KB, and here too it counts a whole tree for each small read of it.
+FUSED_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=100000000"
 _BUILDS = ("tensorflow", "tensorflow-cpu", "tensorflow-tpu", "tf-nightly", "tf-nightly-cpu")
 _owns_process = False
 
@@ -76,6 +76,11 @@ def start(*, searches: bool = True, one_thread: bool = False) -> None:
             del sys.modules[name]
     if (backend := keras.config.backend()) != "tensorflow":
         raise UserError(f"Keras was imported with {backend}. Set KERAS_BACKEND=tensorflow.")
+
+
+def fuses_loops() -> bool:
+    """Whether XLA has been given `FUSED_LOOPS`."""
+    return FUSED_LOOPS in os.environ.get("XLA_FLAGS", "").split()
 
 
 def is_recent() -> bool:

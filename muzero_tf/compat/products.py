@@ -12,7 +12,7 @@ import tensorflow as tf
 from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[attr-defined]
 from tensorflow.compiler.tf2xla.python import xla
 
-from muzero_tf import tensorflow_setup
+from muzero_tf.compat import tracing
 
 _TRAINING = contextvars.ContextVar("training", default=False)
 _NARROWEST = 32  # A thinner product gains nothing, and may be that of the observation itself.
@@ -22,8 +22,7 @@ _FEWEST_ROWS = 64  # With fewer, rounding the kernel takes as long as it saves.
 @contextlib.contextmanager
 def for_training() -> Iterator[None]:
     """It changes nothing in code that XLA does not compile."""
-    is_compiled = tf.__internal__.get_enclosing_xla_context() is not None
-    token = _TRAINING.set(is_compiled and _is_tuned_for_this_machine())
+    token = _TRAINING.set(tracing.is_compiling_for_tuned_cpu())
     try:
         yield
     finally:
@@ -70,9 +69,3 @@ def _stored(x: tf.Tensor) -> tf.Tensor:
     """Keeps XLA from merging the work before and after it into one of its slow kernels."""
     (flat,) = xla.optimization_barrier(tf.reshape(x, [-1]))
     return tf.reshape(flat, x.shape)
-
-
-@functools.cache
-def _is_tuned_for_this_machine() -> bool:
-    kinds = {device.device_type for device in tf.config.get_visible_devices()}
-    return kinds == {"CPU"} and tensorflow_setup.is_recent()

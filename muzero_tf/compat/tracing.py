@@ -9,7 +9,7 @@ import numpy as np
 import optree
 import tensorflow as tf
 
-from muzero_tf import garbage
+from muzero_tf import garbage, tensorflow_setup
 from muzero_tf.compat import programs
 
 _flatten: Callable[[Any], tuple[list[Any], optree.PyTreeSpec]] = optree.tree_flatten
@@ -24,6 +24,17 @@ def traced(
     agents in one process for retracing. A partial is counted by itself.
     """
     return tf.function(functools.partial(function), autograph=False, **options)
+
+
+def is_compiling_for_tuned_cpu() -> bool:
+    """Whether what is being traced goes to XLA, on a CPU and in a release that it was tuned for."""
+    return tf.__internal__.get_enclosing_xla_context() is not None and _is_tuned_for_this_machine()
+
+
+@functools.cache
+def _is_tuned_for_this_machine() -> bool:
+    kinds = {device.device_type for device in tf.config.get_visible_devices()}
+    return kinds == {"CPU"} and tensorflow_setup.is_recent()
 
 
 class _Trace(NamedTuple):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from muzero_tf.compat import scatters
 from muzero_tf.ops import portable
 from muzero_tf.search import checks, tree
 from muzero_tf.search.records import Root, Step, StochasticModel
@@ -83,15 +84,17 @@ def back_up(
         The chance nodes, then the Q and the link of those that were passed.
     """
     outcome = tree.read(chance.above, child)
-    visits = _entries(chance.visits, outcome) + 1
+    batch_size, num_outcomes = tf.shape(chance.odds)[1], chance.odds.shape[-1]
+    node = tree.node_of(outcome, num_outcomes)
+    slot = tf.truncatediv(node, batch_size)
+    at = tf.stack([slot, node - slot * batch_size, outcome - node * num_outcomes], axis=1)
+    chance = chance._replace(visits=scatters.add(chance.visits, at, tf.ones_like(g)))
+    visits = _entries(chance.visits, outcome)
     q = tf.where(visits > 1, _entries(chance.q, outcome), g)
     chance = chance._replace(
-        visits=_with_entries(chance.visits, outcome, visits),
-        q=_with_entries(chance.q, outcome, q + (g - q) / visits),
-        link=_with_entries(chance.link, outcome, link),
+        q=scatters.update(chance.q, at, q + (g - q) / visits),
+        link=scatters.update(chance.link, at, link),
     )
-    num_outcomes = chance.odds.shape[-1]
-    node = tree.node_of(outcome, num_outcomes)
     odds, visits, by_outcome = (tree.read(x, node) for x in (chance.odds, chance.visits, chance.q))
     # As in `Node.mean_value`, averaging differences is exact when all outcomes agree.
     expected = g + tf.reduce_sum(portable.multiply_no_nan(by_outcome - g[:, None], odds), axis=1)
@@ -106,8 +109,3 @@ def _next_outcome(odds: tf.Tensor, visits: tf.Tensor) -> tf.Tensor:
 
 def _entries(buffer: tf.Tensor, outcome: tf.Tensor) -> tf.Tensor:
     return tf.gather(tf.reshape(buffer, [-1]), outcome)
-
-
-def _with_entries(buffer: tf.Tensor, outcome: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
-    flat = tf.tensor_scatter_nd_update(tf.reshape(buffer, [-1]), outcome[:, None], values)
-    return tf.ensure_shape(tf.reshape(flat, tf.shape(buffer)), buffer.shape)

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from muzero_tf.compat import scatters
 from muzero_tf.search import chance_nodes, checks, tree
 from muzero_tf.search.chance_nodes import ChanceNodes
 from muzero_tf.search.records import ModelStep, Result, Root, StochasticModel
@@ -179,18 +180,20 @@ def _back_up(
         edge: tf.Tensor, g: tf.Tensor, link: tf.Tensor, edges: Edges, bounds: Bounds, below: Any
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, Edges, Bounds, Any]:
         at = edge[:, None]
-        visits = tf.tensor_scatter_nd_add(edges.visits, at, tf.ones_like(g))
+        visits = scatters.add(edges.visits, at, tf.ones_like(g))
         q = tf.gather(edges.q, edge)
         if below:
             chance, expected, link = chance_nodes.back_up(below[0], below[1], g, link)
             # The nodes above are handed the return that would have moved a mean as far.
-            q, g = expected, q + tf.gather(visits, edge) * (expected - q)
+            g = q + tf.gather(visits, edge) * (expected - q)
+            # XLA writes in place only if the write depends on the read. Otherwise it copies.
+            q = tf.where(edge > tree.SINK, expected, q)
         else:
             q += (g - q) / tf.gather(visits, edge)
         edges = Edges(
             visits=visits,
-            q=tf.tensor_scatter_nd_update(edges.q, at, q),
-            link=tf.tensor_scatter_nd_update(edges.link, at, link),
+            q=scatters.update(edges.q, at, q),
+            link=scatters.update(edges.link, at, link),
         )
         node = tree.node_of(edge, num_actions)
         link = node * num_actions

@@ -56,7 +56,7 @@ SPEED = [
             r"^\| (?:\w+ \| geometric mean|gumbel \| 1, .*?) \|.*?\|.*?\| (.*?) \|",
             "As a geometric mean, this package is {0} times as fast with pUCT, {2} with Gumbel, "
             "and {3} with pUCT over 8 outcomes of chance a step. For one Gumbel tree of 50 "
-            "simulations, the ratio is {1}.",
+            "simulations, the ratio is {1}, but on a slower machine the two were level.",
         ),
     ),
     timing(

@@ -87,6 +87,7 @@ def back_up(
     batch_size, num_outcomes = tf.shape(chance.odds)[1], chance.odds.shape[-1]
     node = tree.node_of(outcome, num_outcomes)
     slot = tf.truncatediv(node, batch_size)
+    # [B, 3]. A write to a flattened buffer would make XLA copy it at every step.
     at = tf.stack([slot, node - slot * batch_size, outcome - node * num_outcomes], axis=1)
     chance = chance._replace(visits=scatters.add(chance.visits, at, tf.ones_like(g)))
     visits = _entries(chance.visits, outcome)

@@ -110,9 +110,8 @@ def _rewards(trial: Trial, spec: EnvSpec) -> Finding:
     summary = f"They ran from {rewards.min():.4g} to {rewards.max():.4g}."
     returns = [sum(episode.rewards) for episode in trial.episodes if episode.done]
     if returns and not spec.multiplayer:
-        summary += (
-            f" Random play scores about {np.mean(returns):.3g}, in a sample of {len(returns):,}."
-        )
+        summary += f" Random play scores {np.mean(returns):.4g} an episode,"
+        summary += f" in a sample of {len(returns):,}."
         if len(returns) > 1 and min(returns) == max(returns):
             summary += f" Every episode scored the same. {advice}"
     return Finding("ok", "rewards", summary)

@@ -38,12 +38,14 @@ SPEED = [
         counts its start and its evaluations, which are of its policy alone. It then chooses a plan,
         which the last two columns include. The peers have the settings of the RL Baselines3 Zoo,
         but CrossQ's critics have 256 units, which suit a CPU. Their evaluations are free, but they
-        alone are stopped after 540 seconds. The two SACs have only seed 0. These three seeds
-        helped to choose how long our agent explores, so they flatter it. Three others needed more
-        steps.
+        alone are stopped after 540 seconds. The seeds had no part in choosing any setting, and the
+        two SACs have only the first.
 
         ![Scores against CPU time](images/race.png)""",
-        lines("benchmarks.race --one_seed sbx_sac sb3_sac --plot=docs/images/race.png"),
+        lines(
+            "benchmarks.race --seeds 10 11 12 --one_seed sbx_sac sb3_sac"
+            " --plot=docs/images/race.png"
+        ),
     ),
     timing(
         "mctx",
